@@ -8,7 +8,6 @@ from raspwire.compiler.graph.atoms import Atom
 from raspwire.compiler.graph.nodes import Node
 from raspwire.compiler.graph.program import Frame, Layout, ParameterValues, Program
 from raspwire.compiler.reference import evaluate, node_values
-from raspwire.frames import tokens_of
 from raspwire.report.statements import Outline, show_atom
 from raspwire.sim.core.random_inputs import random_values
 
@@ -38,7 +37,7 @@ def default_frame(program: Program, parameters: ParameterValues | None) -> Frame
     """A short one with some repeats, which is not flagged if that can be helped."""
     problem, start = program.problem, replace(program, feedback=None)
     values = random_values(program, _CANDIDATES, 0)
-    frames = [frame for _, frame in tokens_of(values, problem, program.layout)]
+    frames = [program.layout.tokens(value, problem) for value in values]
     if type(program.layout) is Layout:
         frames = [frame[: max(problem.min_len, _DEFAULT_LENGTH)] for frame in frames]
     frames.sort(key=lambda frame: (-len(frame), abs(len(set(frame)) - 0.6 * len(frame))))
