@@ -118,7 +118,7 @@ def simulate(
     """
     from raspwire.sim.core.accuracy import float_error
     from raspwire.sim.core.random_inputs import random_parameters, random_values
-    from raspwire.sim.core.verify import Load, default_simulator, verify
+    from raspwire.sim.core.verify import ParameterLoad, default_simulator, verify
 
     program = circuit.design.program
     problem, layout = program.problem, program.layout
@@ -138,7 +138,7 @@ def simulate(
     progress(f"Simulating with {simulator}")
     verification = verify(
         circuit.design,
-        [Load(loaded), *frames],
+        [ParameterLoad(loaded), *frames],
         simulator,
         seed=seed,
         top=circuit.top,

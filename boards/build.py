@@ -13,7 +13,7 @@ from raspwire.boards.folder import (
     VIRTUAL_FILE,
     Attachments,
     Build,
-    Record,
+    BuildRecord,
     board_reference,
     write_build,
 )
@@ -84,7 +84,7 @@ def build(
     board_name, board_files = board_reference(board)
     files = {**attachments.files, **board_files, **routed.files, CORE_FILE: closed.core.encode()}
     files[VIRTUAL_FILE] = convert(virtual, TOP, []).encode()
-    record = Record(
+    record = BuildRecord(
         board=board_name,
         link=closed.link.to_json(),
         virtual_link=virtual_link.to_json(),

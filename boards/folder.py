@@ -30,7 +30,7 @@ class Attachments:
 
 
 @dataclass(frozen=True)
-class Record:
+class BuildRecord:
     """Fmax and resources are nextpnr's, after routing."""
 
     board: str
@@ -51,11 +51,14 @@ class Record:
     """Of each file, so that those of two builds are never mixed."""
 
 
+Record = BuildRecord  # as sim/virtual imports it
+
+
 @dataclass(frozen=True)
 class Build:
     folder: Path
     manifest: Manifest
-    record: Record
+    record: BuildRecord
 
     @property
     def interface(self) -> Interface:
@@ -96,7 +99,7 @@ class Build:
             fields["resources"] = Resources(**fields["resources"])
             for name in ("link", "virtual_link", "resting_ports", "tools", "sha256"):
                 fields[name] = dict(fields[name])
-            return Build(folder, manifest, Record(**fields))
+            return Build(folder, manifest, BuildRecord(**fields))
         except (KeyError, TypeError, ValueError) as error:
             raise RaspwireError(f"{folder / FILE_NAME} is damaged: {error!r}", _REBUILD) from None
 
@@ -111,7 +114,7 @@ def board_reference(board: Board) -> tuple[str, dict[str, bytes]]:
 
 
 def write_build(
-    folder: Path, manifest: Manifest, record: Record, files: Mapping[str, bytes]
+    folder: Path, manifest: Manifest, record: BuildRecord, files: Mapping[str, bytes]
 ) -> Build:
     """The folder has no design.json, and so is not a build, until all else is in place."""
     record = replace(record, sha256={name: digest(files[name]) for name in sorted(files)})

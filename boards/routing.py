@@ -37,7 +37,7 @@ _REMEDIES = {
 }
 
 
-class Timing(NamedTuple):
+class ClockTiming(NamedTuple):
     """Of one clock."""
 
     name: str
@@ -56,7 +56,7 @@ class PathStep(NamedTuple):
 @dataclass(frozen=True)
 class Routed:
     resources: Resources
-    clocks: Sequence[Timing]
+    clocks: Sequence[ClockTiming]
     """The one with the least margin first."""
     critical_path: Sequence[PathStep]
     files: Mapping[str, bytes]
@@ -189,8 +189,10 @@ def _route(
     return Routed(used, _clocks(report), critical_path(report), made, versions)
 
 
-def _clocks(report: Mapping[str, Any]) -> list[Timing]:
-    clocks = [Timing(name, c["achieved"], c["constraint"]) for name, c in report["fmax"].items()]
+def _clocks(report: Mapping[str, Any]) -> list[ClockTiming]:
+    clocks = [
+        ClockTiming(name, c["achieved"], c["constraint"]) for name, c in report["fmax"].items()
+    ]
     if not clocks:
         raise CheckFailed("nextpnr timed no clock", "run `raspwire doctor`")
     return sorted(clocks, key=lambda clock: clock.fmax_mhz / clock.wanted_mhz)

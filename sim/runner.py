@@ -12,15 +12,15 @@ from cocotb_tools import config
 from find_libpython import find_libpython
 
 from raspwire.compiler.errors import CheckFailed, RaspwireError
-from raspwire.sim.simulators import Model, Simulator, build_model, last_lines
+from raspwire.sim.simulators import Simulator, VerilogModel, build_model, last_lines
 
-__all__ = ["Model", "Simulation", "Simulator", "run_bench", "shared_libpython"]
+__all__ = ["Simulation", "Simulator", "VerilogModel", "run_bench", "shared_libpython"]
 
 _SECONDS_TO_STOP = 5
 
 
 def run_bench(
-    model: Model,
+    model: VerilogModel,
     module: str,
     folder: Path,
     simulator: Simulator = "icarus",
@@ -39,7 +39,7 @@ class Simulation:
 
     def __init__(
         self,
-        model: Model,
+        model: VerilogModel,
         module: str,
         folder: Path,
         simulator: Simulator = "icarus",

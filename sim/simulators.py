@@ -37,7 +37,7 @@ _HOW_TO_INSTALL = {
 
 
 @dataclass(frozen=True)
-class Model:
+class VerilogModel:
     """Verilog to simulate."""
 
     top: str
@@ -47,6 +47,9 @@ class Model:
     visible: Sequence[str] | None = None
     """The signals of `top` that a bench uses. Naming them makes Verilator several times faster."""
     waves: bool = False
+
+
+Model = VerilogModel  # as sim/virtual imports it
 
 
 def simulator_version(simulator: Simulator) -> str:
@@ -65,7 +68,7 @@ def simulator_version(simulator: Simulator) -> str:
     return found[0]
 
 
-def build_model(model: Model, simulator: Simulator, folder: Path) -> list[str]:
+def build_model(model: VerilogModel, simulator: Simulator, folder: Path) -> list[str]:
     """Returns the command that runs the model from `folder`."""
     version = simulator_version(simulator)
     if simulator == "icarus":
@@ -73,7 +76,7 @@ def build_model(model: Model, simulator: Simulator, folder: Path) -> list[str]:
     return [str(_cached_verilator_build(model, version)), *(_VERILATOR_TRACE * model.waves)]
 
 
-def _build_for_icarus(model: Model, folder: Path) -> list[str]:
+def _build_for_icarus(model: VerilogModel, folder: Path) -> list[str]:
     sources = dict(model.sources)
     tops = ["-s", model.top]
     if model.waves:
@@ -90,7 +93,7 @@ def _build_for_icarus(model: Model, folder: Path) -> list[str]:
 _VERILATOR_TRACE = ["--trace", "--trace-file", TRACE]
 
 
-def _cached_verilator_build(model: Model, version: str) -> Path:
+def _cached_verilator_build(model: VerilogModel, version: str) -> Path:
     """A cache entry is one executable, renamed into place, so a rival or a kill does no harm."""
     main = config.share_dir / "lib" / "verilator" / "verilator.cpp"
     sources = {**model.sources, "cocotb_main.cpp": main.read_text()}
@@ -125,7 +128,7 @@ def _plainly_named_folder() -> str:
     return "/tmp" if re.search(r"[^\w/.+-]", os.path.realpath(usual), re.ASCII) else usual
 
 
-def _define_options(model: Model) -> list[str]:
+def _define_options(model: VerilogModel) -> list[str]:
     return [f"-D{name}={value}" for name, value in model.defines.items()]
 
 

@@ -2,10 +2,10 @@
 
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.netlist.chips import chip
-from raspwire.report.costs import Cost
+from raspwire.report.costs import StatementCost
 
 
-def advice(cost: Cost, hardware: Hardware) -> list[str]:
+def advice(cost: StatementCost, hardware: Hardware) -> list[str]:
     kernels, part = cost.kernels, chip(hardware.family)
     found = []
     if not hardware.optimise:

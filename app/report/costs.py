@@ -50,7 +50,7 @@ class Usage:
 
 
 @dataclass
-class Cost:
+class StatementCost:
     kernels: Counter[str] = field(default_factory=Counter)
     usage: Usage = field(default_factory=Usage)
     waiting: Usage = field(default_factory=Usage)
@@ -59,10 +59,12 @@ class Cost:
     """After a token has gone in: when the operands are there, and when the result is."""
 
 
-def costs(pipeline: Design, program: Outline) -> dict[Statement | None, Cost]:
+def costs(pipeline: Design, program: Outline) -> dict[Statement | None, StatementCost]:
     """Under None is what no statement owns: the ports, guards and flow control."""
     netlist = pipeline.netlist
-    found: dict[Statement | None, Cost] = {key: Cost() for key in [*program.statements, None]}
+    found: dict[Statement | None, StatementCost] = {
+        key: StatementCost() for key in [*program.statements, None]
+    }
     owner = {word: program.owners.get(word.origin) for word in netlist.words}
     for word in pipeline.module.words:
         if kernel := _kernel(word):

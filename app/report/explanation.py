@@ -11,7 +11,7 @@ from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.lower.program import lowered_values
 from raspwire.compiler.optimise.reducer import Reducer
 from raspwire.report.advice import advice
-from raspwire.report.costs import Cost, Usage, costs
+from raspwire.report.costs import StatementCost, Usage, costs
 from raspwire.report.ranges import Range, proven_range
 from raspwire.report.statements import Outline, Statement, outline, stage_titles
 
@@ -20,7 +20,7 @@ from raspwire.report.statements import Outline, Statement, outline, stage_titles
 class Entry:
     statement: Statement
     range: Range
-    cost: Cost
+    cost: StatementCost
     kernel: str
 
     @property
@@ -149,7 +149,7 @@ def _stage(title: str, pipeline: Design) -> Stage:
 def _kernel(
     statement: Statement,
     users: dict[Statement, list[Statement]],
-    cost: dict[Statement | None, Cost],
+    cost: dict[Statement | None, StatementCost],
 ) -> str:
     """A selector has no kernel of its own, so it is shown with the nearest one that it feeds."""
     own = cost[statement]
@@ -172,7 +172,7 @@ def _kernel(
     return "logic" if has_logic else "wires"
 
 
-def _listed(cost: Cost) -> str:
+def _listed(cost: StatementCost) -> str:
     counted = sorted(cost.kernels.items())
     return ", ".join(name if count == 1 else f"{name} x{count}" for name, count in counted)
 

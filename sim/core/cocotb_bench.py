@@ -1,4 +1,4 @@
-"""The cocotb module that joins a `Driver` to Verilog. It runs inside the simulator."""
+"""The cocotb module that joins a `ScriptPlayer` to Verilog. It runs inside the simulator."""
 
 import pickle
 from pathlib import Path
@@ -9,7 +9,7 @@ from cocotb.clock import Clock
 from cocotb.triggers import RisingEdge
 
 from raspwire.compiler.interface.manifest import verilog_ports
-from raspwire.sim.core.driver import Driver, Script
+from raspwire.sim.core.driver import Script, ScriptPlayer
 from raspwire.sim.core.on_verilog import RECORDING, SCRIPT
 
 
@@ -20,7 +20,7 @@ async def play_script(dut: Any) -> None:
     handles = {port.name: getattr(dut, port.name, None) for port in ports}
     pins = {name: handle for name, handle in handles.items() if handle is not None}
     # Through the text, so that no setting of cocotb can turn an X into a number.
-    driver = Driver(script, lambda port: int(str(pins[port].value), 2))
+    driver = ScriptPlayer(script, lambda port: int(str(pins[port].value), 2))
     misfits = [p for p in ports if p.name not in pins or len(pins[p.name]) != p.width]
     if misfits:
         driver.recording.violation = f"there is no {misfits[0].width}-bit port {misfits[0].name}"

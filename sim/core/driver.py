@@ -51,7 +51,7 @@ class _Violation(Exception):
     pass
 
 
-class Driver:
+class ScriptPlayer:
     def __init__(self, script: Script, read: Read) -> None:
         self.recording = Recording()
         self._script = script
@@ -133,13 +133,13 @@ class Driver:
 
     def _sources(
         self, transfers: Iterable[Transfer], traffic: "_Traffic | None"
-    ) -> list["_Source"]:
+    ) -> list["_BeatSource"]:
         """The source of frames and, if the core has parameters, that of loads."""
         interface = self._interface
         noise = None if traffic is None else self._random
         lanes = interface.lanes if interface.has_keep else 0
-        frames = _Source("s_axis", interface.input_width, lanes, noise)
-        loads = _Source("c_axis", interface.parameter_width, 0, noise)
+        frames = _BeatSource("s_axis", interface.input_width, lanes, noise)
+        loads = _BeatSource("c_axis", interface.parameter_width, 0, noise)
         # A core must hold off a frame that is offered once a load has begun.
         may_overlap = traffic is not None and interface.hardware.flow_control
         loaded = 0
@@ -158,7 +158,7 @@ class Driver:
             raise _Violation(f"{port} is X or Z") from None
 
 
-class _Source:
+class _BeatSource:
     """One input stream. A beat that has been offered is held until it is taken."""
 
     def __init__(self, bus: str, width: int, keep_width: int, noise: Random | None) -> None:

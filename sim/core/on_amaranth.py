@@ -8,7 +8,7 @@ from amaranth.hdl import ClockDomain, Module
 from amaranth.sim import Simulator, SimulatorContext
 
 from raspwire.compiler.interface.manifest import verilog_ports
-from raspwire.sim.core.driver import Driver, Pins, Recording, Script
+from raspwire.sim.core.driver import Pins, Recording, Script, ScriptPlayer
 
 _STREAMS = {"s_axis": "i", "m_axis": "o", "c_axis": "c"}
 
@@ -21,7 +21,7 @@ def play_on_amaranth(script: Script, core: Any, waves: Path | None) -> Recording
     signals = {port.name: _signal(core, port.name) for port in ports} | {"rst": domain.rst}
     outputs = [port.name for port in ports if port.direction == "output"]
     sampled: Pins = {}
-    driver = Driver(script, sampled.__getitem__)
+    driver = ScriptPlayer(script, sampled.__getitem__)
 
     async def bench(context: SimulatorContext) -> None:
         edge = context.tick().sample(*(signals[port] for port in outputs))

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from raspwire.compiler.interface.manifest import verilog_ports
 from raspwire.sim.core.driver import Recording, Script
 from raspwire.sim.runner import run_bench
-from raspwire.sim.simulators import TRACE, Model, Simulator
+from raspwire.sim.simulators import TRACE, Simulator, VerilogModel
 
 SCRIPT = "script.pickle"
 RECORDING = "recording.pickle"
@@ -19,7 +19,7 @@ def play_on_verilog(
     script: Script, verilog: str, top: str, simulator: Simulator, waves: Path | None
 ) -> Recording:
     ports = [port.name for port in verilog_ports(script.interface)]
-    model = Model(top, {"core.v": verilog}, visible=ports, waves=waves is not None)
+    model = VerilogModel(top, {"core.v": verilog}, visible=ports, waves=waves is not None)
     with TemporaryDirectory(prefix="raspwire-") as name:
         folder = Path(name)
         (folder / SCRIPT).write_bytes(pickle.dumps(script))

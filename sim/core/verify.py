@@ -25,13 +25,13 @@ AnySimulator: TypeAlias = Simulator | Literal["amaranth"]
 
 
 @dataclass(frozen=True)
-class Load:
+class ParameterLoad:
     """Parameters for the frames that follow. Frames before the first load are flagged."""
 
     values: ParameterValues
 
 
-Stimulus: TypeAlias = Sequence[Frame | Load]
+Stimulus: TypeAlias = Sequence[Frame | ParameterLoad]
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def verify(
     else:
         raise RaspwireError("Amaranth's simulator cannot run Verilog", "use Icarus or Verilator")
 
-    frames = [item for item in stimulus if not isinstance(item, Load)]
+    frames = [item for item in stimulus if not isinstance(item, ParameterLoad)]
     outcomes = [FLAGGED] * len(frames)
     for index, beats in zip(sent, recording.steady, strict=False):
         outcomes[index] = decode(interface, beats)
@@ -118,10 +118,10 @@ def default_simulator(note: Callable[[str], None]) -> AnySimulator:
 def _expected_outcomes(program: Program, stimulus: Stimulus) -> list[Outcome]:
     outcomes: list[Outcome] = []
     parameters = None
-    for _, run in groupby(stimulus, lambda item: isinstance(item, Load)):
+    for _, run in groupby(stimulus, lambda item: isinstance(item, ParameterLoad)):
         frames = []
         for item in run:
-            if isinstance(item, Load):
+            if isinstance(item, ParameterLoad):
                 parameters = item.values
             else:
                 frames.append(item)
@@ -138,7 +138,7 @@ def _transfers(interface: Interface, stimulus: Stimulus) -> tuple[list[Transfer]
     sent: list[int] = []
     index = 0
     for item in stimulus:
-        if isinstance(item, Load):
+        if isinstance(item, ParameterLoad):
             if interface.parameters:
                 transfers.append(Transfer(interface.parameter_beats(item.values), is_load=True))
             continue

@@ -16,7 +16,7 @@ from raspwire.sim.core.comparison import difference
 from raspwire.sim.prove.findings import Findings
 from raspwire.sim.prove.frames import all_frames, token_count
 from raspwire.sim.runner import run_bench
-from raspwire.sim.simulators import Model, Simulator, simulator_version
+from raspwire.sim.simulators import Simulator, VerilogModel, simulator_version
 
 _FRAMES_PER_BATCH = 8192
 _FRAMES_IN_A_WITNESS = 1024
@@ -78,7 +78,7 @@ def simulate_all(
             return _compare(interface, lengths, expected, file)
 
 
-def _model(design: Design, verilog: str, top: str) -> Model:
+def _model(design: Design, verilog: str, top: str) -> VerilogModel:
     interface = design.interface
     one_frame = interface.latency + interface.hardware.fold * interface.problem.max_len + 8
     waiting = design.controller.capacity if design.controller else 1
@@ -96,7 +96,7 @@ def _model(design: Design, verilog: str, top: str) -> Model:
     harness = "".join(f"`define {name} {value}\n" for name, value in defines.items())
     harness += resources.files(__package__).joinpath("batch.v").read_text()
     sources = {"core.v": verilog, "batch.v": harness}
-    return Model("raspwire_batch", sources, visible=["clk", "done"])
+    return VerilogModel("raspwire_batch", sources, visible=["clk", "done"])
 
 
 def _lines(

@@ -9,7 +9,7 @@ from raspwire.compiler.design import Design
 from raspwire.compiler.errors import LimitError, RaspwireError
 from raspwire.compiler.graph.atoms import to_python
 from raspwire.compiler.graph.program import Frame, ParameterValues, Program
-from raspwire.sim.core.verify import Load, Stimulus, default_simulator, verify
+from raspwire.sim.core.verify import ParameterLoad, Stimulus, default_simulator, verify
 from raspwire.sim.prove.exhaustive import fastest_simulator, simulate_all
 from raspwire.sim.prove.findings import Findings
 from raspwire.sim.prove.frames import MOST_TOKENS, frame_count, listable, member
@@ -20,7 +20,7 @@ Method: TypeAlias = Literal["exhaustive", "solver"]
 
 
 @dataclass(frozen=True)
-class Plan:
+class ProofPlan:
     method: Method
     lengths: range
     few: range
@@ -44,7 +44,7 @@ class Proof:
     """Whether `sim` was seen to fail on them."""
 
 
-def plan(program: Program, up_to: int | None, method: Method | None) -> Plan:
+def plan(program: Program, up_to: int | None, method: Method | None) -> ProofPlan:
     """Refuses, before anything is compiled, what no method can cover."""
     problem = program.problem
     lengths = range(problem.min_len, min(problem.max_len, up_to or problem.max_len) + 1)
@@ -54,9 +54,9 @@ def plan(program: Program, up_to: int | None, method: Method | None) -> Plan:
     few = listable(problem.vocabulary, lengths)
     is_for_solver = not program.parameters and program.feedback is None
     if few == lengths and method != "solver":
-        return Plan("exhaustive", lengths, few)
+        return ProofPlan("exhaustive", lengths, few)
     if is_for_solver and method != "exhaustive":
-        return Plan("solver", lengths, few)
+        return ProofPlan("solver", lengths, few)
     excuse = "the solver takes no program that has parameters, generates or loops"
     if few == lengths:
         raise RaspwireError(excuse, "leave out --method, to simulate every frame")
@@ -91,7 +91,7 @@ def _as_input(frame: Frame) -> Any:
 
 def prove(
     design: Design,
-    chosen: Plan,
+    chosen: ProofPlan,
     verilog: str,
     top: str,
     *,
@@ -115,7 +115,7 @@ def prove(
 
     def fails_in_sim(frames: tuple[Frame, ...]) -> bool:
         replayer = default_simulator(progress)
-        stimulus: Stimulus = [Load(parameters or {}), *frames]
+        stimulus: Stimulus = [ParameterLoad(parameters or {}), *frames]
         text = None if replayer == "amaranth" else verilog
         return not verify(design, stimulus, replayer, top=top, verilog=text).ok
 

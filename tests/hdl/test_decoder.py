@@ -9,7 +9,7 @@ from raspwire.compiler.design import compile_design
 from raspwire.compiler.graph.program import FLAGGED, Outcome
 from raspwire.compiler.interface.ports import Interface
 from raspwire.sim.core.random_inputs import random_values
-from raspwire.sim.core.verify import Load
+from raspwire.sim.core.verify import ParameterLoad
 from support.feedback import beat_times, simulated
 
 PAST = rw.key(rw.indices) <= rw.indices
@@ -113,7 +113,7 @@ def test_a_load_waits_for_generation_to_end():
         prompt, lambda x: x * gain, steps=3, state=[Fraction(n, 4) for n in range(25)]
     )
     first, second = (
-        Load({"offset": np.array(offset), "gain": np.array(gain)})
+        ParameterLoad({"offset": np.array(offset), "gain": np.array(gain)})
         for offset, gain in ((1, 1), (3, 2))
     )
     outcomes = simulated(program, [[1], first, [3], [0, 1], second, [3]])

@@ -7,7 +7,7 @@ import raspwire as rw
 from raspwire.compiler.design import compile_design
 from raspwire.compiler.graph.program import FLAGGED, Outcome
 from raspwire.sim.core.random_inputs import random_values
-from raspwire.sim.core.verify import Load
+from raspwire.sim.core.verify import ParameterLoad
 from support.feedback import beat_times, simulated
 
 SCHEDULES = [
@@ -99,8 +99,8 @@ def test_each_part_gets_its_own_parameters():
         start, lambda x: x + b[0], times=2, state="0..15", result=lambda x: x * c[1] + a[0]
     )
     values = {"z": np.array([3, 1]), "y": np.array([2, 0]), "x": np.array([0, 2])}
-    again = Load(values | {"y": np.array([1, 3])})
-    outcomes = simulated(program, [[0], Load(values), *[[0, 1]] * 9, again, [0]])
+    again = ParameterLoad(values | {"y": np.array([1, 3])})
+    outcomes = simulated(program, [[0], ParameterLoad(values), *[[0, 1]] * 9, again, [0]])
     assert [o.values for o in outcomes] == [None, *[[13, 15]] * 9, [9]]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from raspwire.compiler.errors import CheckFailed, RaspwireError
-from raspwire.sim.runner import Model, Simulation, run_bench
+from raspwire.sim.runner import Simulation, VerilogModel, run_bench
 from raspwire.sim.simulators import TRACE
 
 BENCH = "support.counter_bench"
@@ -14,7 +14,7 @@ module counter(input clk, output reg [7:0] count = 0);
   always @(posedge clk) count <= count + `STEP;
 endmodule
 """
-COUNTER = Model("counter", {"counter.v": VERILOG}, {"STEP": 2}, visible=["clk", "count"])
+COUNTER = VerilogModel("counter", {"counter.v": VERILOG}, {"STEP": 2}, visible=["clk", "count"])
 RIGHT = {"EXPECTED": "6"}
 
 
@@ -38,7 +38,7 @@ def test_running_no_test_is_not_a_pass(tmp_path, module, environment):
 
 def test_bad_verilog_shows_the_compilers_message(tmp_path):
     with pytest.raises(RaspwireError, match="syntax error"):
-        run_bench(Model("counter", {"counter.v": "module counter(;"}), BENCH, tmp_path)
+        run_bench(VerilogModel("counter", {"counter.v": "module counter(;"}), BENCH, tmp_path)
 
 
 def test_an_endless_simulation_can_be_stopped(tmp_path):

@@ -1,7 +1,7 @@
 """Build folders without the minutes of place and route."""
 
 from raspwire.boards.parts import Resources
-from raspwire.boards.routing import BITSTREAM, Routed, Timing
+from raspwire.boards.routing import BITSTREAM, ClockTiming, Routed
 from support.command_line import raspwire
 
 SMALL_SORT = ("lib:sort", "--vocab", "0..15", "--max-len", "4")
@@ -13,7 +13,7 @@ def skip_routing(monkeypatch, fmax=lambda clock, seed: 500):
 
     def route(board, link, interface, core, clock, *, dsps, seed, progress):
         tries.append((clock.mhz, seed, interface.hardware))
-        timing = Timing("clk", fmax(clock.mhz, seed), clock.mhz)
+        timing = ClockTiming("clk", fmax(clock.mhz, seed), clock.mhz)
         files = {BITSTREAM[board.part.family]: b"not a bitstream"}
         return Routed(Resources(1, 1, 0, 0), [timing], [], files, {})
 

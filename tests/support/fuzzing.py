@@ -11,7 +11,7 @@ from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.ir import interpreter
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.reference import evaluate
-from raspwire.sim.core.verify import Load, verify
+from raspwire.sim.core.verify import ParameterLoad, verify
 from support.random_programs import WEIGHTS, build, random_frames
 
 _LARGEST_SIMULATED = 3000
@@ -69,7 +69,13 @@ def check_verilog(recipe):
     longest = frames[0]
     for bad in (longest + longest[:1], longest * 5, longest[1:], [*longest[1:], "stranger"]):
         frames.insert(rng.randrange(len(frames)), bad)
-    stimulus = [frames[0], Load(_weights(rng)), *frames[:8], Load(_weights(rng)), *frames[8:]]
+    stimulus = [
+        frames[0],
+        ParameterLoad(_weights(rng)),
+        *frames[:8],
+        ParameterLoad(_weights(rng)),
+        *frames[8:],
+    ]
     try:
         design = compile_design(program, replace(Hardware(), **recipe["hardware"]))
         if len(design.netlist.cells) > _LARGEST_SIMULATED:

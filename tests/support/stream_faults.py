@@ -10,8 +10,8 @@ from cocotb.clock import Clock
 from cocotb.triggers import RisingEdge
 
 from raspwire.compiler.interface.manifest import verilog_ports
-from raspwire.sim.core.driver import Driver
-from raspwire.sim.runner import Model, run_bench
+from raspwire.sim.core.driver import ScriptPlayer
+from raspwire.sim.runner import VerilogModel, run_bench
 
 
 class _Stall:
@@ -24,7 +24,7 @@ class _Stall:
         return False, next(self._clock) not in self._stalled
 
 
-class _Disturber(Driver):
+class _Disturber(ScriptPlayer):
     """Records one list of results for each trial."""
 
     def __init__(self, script, read, fault, clocks):
@@ -79,5 +79,5 @@ def disturbed(script, verilog, fault, clocks, folder):
     """
     (folder / "plan.pickle").write_bytes(pickle.dumps((script, fault, clocks)))
     visible = [port.name for port in verilog_ports(script.interface)]
-    run_bench(Model("core", {"core.v": verilog}, visible=visible), __name__, folder)
+    run_bench(VerilogModel("core", {"core.v": verilog}, visible=visible), __name__, folder)
     return pickle.loads((folder / "trials.pickle").read_bytes())

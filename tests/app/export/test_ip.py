@@ -10,7 +10,7 @@ import pytest
 
 import raspwire as rw
 from raspwire.compiler.interface.manifest import Manifest
-from raspwire.sim.runner import Model, run_bench
+from raspwire.sim.runner import VerilogModel, run_bench
 from support.builds import SMALL_SORT
 from support.command_line import raspwire
 
@@ -176,7 +176,7 @@ def test_cocotbext_axi_gets_sorted_bytes_and_a_flag_for_bad_padding(
     if size > 1:
         sent, expected = [[1, 0, 2], *sent], [None, *expected]  # half a token
     (tmp_path / "sent.json").write_text(json.dumps(sent))
-    run_bench(Model("sort", {"sort.v": circuit.verilog}), "support.axi_bench", tmp_path)
+    run_bench(VerilogModel("sort", {"sort.v": circuit.verilog}), "support.axi_bench", tmp_path)
     received = json.loads((tmp_path / "received.json").read_text())
     assert [None if is_flagged else data for data, is_flagged in received] == expected * 2
     assert 5 < expected.count(None) < 40

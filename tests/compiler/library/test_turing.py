@@ -7,7 +7,7 @@ import raspwire as rw
 from raspwire.compiler.graph.program import FLAGGED
 from raspwire.compiler.ir.words import Op
 from raspwire.compiler.reference import evaluate, parameter_values
-from raspwire.sim.core.verify import Load
+from raspwire.sim.core.verify import ParameterLoad
 from support.feedback import simulated
 from support.turing import (
     BEAVER,
@@ -26,7 +26,7 @@ def baked(case):
 
 
 def load(program, rules):
-    return Load(parameter_values(program, {"rules": rules}))
+    return ParameterLoad(parameter_values(program, {"rules": rules}))
 
 
 def test_the_reference_and_the_interpreter_give_every_published_trace():

@@ -5,7 +5,7 @@ import raspwire as rw
 from raspwire.compiler.design import compile_design
 from raspwire.compiler.graph.program import FLAGGED, Outcome
 from raspwire.sim.core.random_inputs import random_values
-from raspwire.sim.core.verify import Load, verify
+from raspwire.sim.core.verify import ParameterLoad, verify
 from support.faulty_core import with_fault
 
 SIMULATORS = ["icarus", "amaranth", pytest.param("verilator", marks=pytest.mark.slow)]
@@ -39,7 +39,7 @@ def test_every_schedule_is_served(simulator, hardware):
 def test_parameters_can_be_reloaded_between_frames(simulator, lanes):
     gain = rw.parameter("gain", (2,), -8, 7)
     program = rw.program(rw.tokens * gain[0] + gain[1], vocab="0..3", max_len=3)
-    first, second = (Load({"gain": np.array(values)}) for values in ([2, 1], [-3, 0]))
+    first, second = (ParameterLoad({"gain": np.array(values)}) for values in ([2, 1], [-3, 0]))
     stimulus = [[1], first, [1, 2, 3], second, [1, 2], second, first, [3]]
     found = verify(compile_design(program, rw.Hardware(lanes=lanes)), stimulus, simulator)
     assert (found.mismatches, found.violation, found.stalls) == ([], None, 0)

@@ -11,7 +11,7 @@ from raspwire.compiler.library.universal import induction
 from raspwire.compiler.library.universal.loading import shipped_embedding
 from raspwire.compiler.library.universal.tasks import dyck_strings, named_task
 from raspwire.compiler.reference import parameter_values
-from raspwire.sim.core.verify import Load, verify
+from raspwire.sim.core.verify import ParameterLoad, verify
 from support.builds import built
 from support.command_line import raspwire
 from support.universal import (
@@ -71,7 +71,7 @@ def test_one_netlist_runs_two_targets_with_only_a_reload_between():
     x = np.random.default_rng(0).uniform(-1, 1, (4, 2))
     frame = program.layout.tokens(x, program.problem)
     targets = [random_target(seed) for seed in (1, 2)]
-    first, second = (Load(parameter_values(program, target)) for target in targets)
+    first, second = (ParameterLoad(parameter_values(program, target)) for target in targets)
     verification = verify(design, [first, frame, second, frame])
     assert verification.ok, verification
     for outcome, target in zip(verification.outcomes, targets, strict=True):
