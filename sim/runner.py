@@ -18,6 +18,8 @@ __all__ = ["Simulation", "Simulator", "VerilogModel", "run_bench", "shared_libpy
 
 _SECONDS_TO_STOP = 5
 
+Model = VerilogModel  # as sim/virtual imports it
+
 
 def run_bench(
     model: VerilogModel,

@@ -49,9 +49,6 @@ class VerilogModel:
     waves: bool = False
 
 
-Model = VerilogModel  # as sim/virtual imports it
-
-
 def simulator_version(simulator: Simulator) -> str:
     """Raises RaspwireError if the simulator is missing or too old."""
     command = _VERSION_COMMANDS[simulator]
