@@ -2,10 +2,14 @@
 
 import statistics
 import sys
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import raspwire as rw
+from raspwire.boards.catalogue import find_board
 from raspwire.boards.routing import route_core
+
+CHIP = find_board("ulx3s-85f").part.resources
+"""The ECP5-85F, for which `route` places."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,16 @@ def route(verilog, top, family="ecp5", seeds=(1,), dsps=True):
     used = runs[0].resources
     mhz = statistics.median(run.fmax_mhz for run in runs)
     return Measured(used.luts, used.ffs, used.brams, used.dsps, mhz)
+
+
+def share_of_chip(design):
+    """Of the resource that runs out first."""
+    return max(getattr(design, kind) / supply for kind, supply in asdict(CHIP).items())
+
+
+def score(design):
+    """As yardstick.py has it: the clock in GHz, times the copies that fit the chip."""
+    return design.mhz / 1000 / share_of_chip(design)
 
 
 def checked(program, hardware, top, frames=20):

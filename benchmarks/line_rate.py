@@ -1,16 +1,13 @@
 """One token per clock: beside purpose-written Verilog, with no optimiser, and as frames grow."""
 
-import json
-import os
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-from flow import markdown, note, route
+from flow import markdown, route
+from judges import judged
 
 import raspwire as rw
 
@@ -25,26 +22,11 @@ def circuit(task, optimise=True, max_len=None):
     return rw.compile(program, hardware, top=f"{task}_core")
 
 
-def yardstick(verb, task, core=None):
-    note(f"yardstick.py {verb} {task}, {'ours' if core else 'purpose-written'}")
-    tools = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, YARDSTICKS / "yardstick.py", verb, task]
-        if core:
-            (Path(folder) / "core.v").write_text(core.verilog)
-            command += [Path(folder) / "core.v", core.top]
-        return json.loads(subprocess.check_output(command, env=os.environ | {"PATH": tools}))
-
-
-def scored(task, core=None):
-    """`check` exits 1 on a wrong result or a stall, which ends the benchmark."""
-    return yardstick("check", task, core) | yardstick("measure", task, core)
-
-
 def yardstick_table():
     rows, ratios = [], []
     for task in TASKS:
-        results = {"purpose-written": scored(task), "raspwire": scored(task, circuit(task))}
+        cores = {"purpose-written": None, "raspwire": circuit(task)}
+        results = {who: judged(YARDSTICKS / "yardstick.py", task, c) for who, c in cores.items()}
         score = {who: result["gtokens_per_s_per_chip"] for who, result in results.items()}
         ratios.append(score["raspwire"] / score["purpose-written"])
         for who, result in results.items():

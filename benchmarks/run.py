@@ -20,6 +20,7 @@ COMPARISONS = {
     "matrices": "matrices.table",
     "estimates": "estimates.table",
     "compile-time": "compile_time.table",
+    "jobs": "packets.tables",
 }
 SECTIONS = COMPARISONS | {
     "attention": "attention.table",
@@ -38,18 +39,16 @@ SECTIONS = COMPARISONS | {
 }
 
 
-def page_of(section):
-    (page,) = (path for path in DOCS.glob("*.md") if f"<!-- {section} -->" in path.read_text())
-    return page
-
-
 def write(section):
-    page = page_of(section)
     module, function = SECTIONS[section].split(".")
     table = getattr(import_module(module), function)().strip()
     print(table, end="\n\n", flush=True)
     marked = re.compile(rf"(<!-- {section} -->\n).*?(<!-- end -->)", re.DOTALL)
-    page.write_text(marked.sub(lambda found: f"{found[1]}{table}\n{found[2]}", page.read_text()))
+    for page in DOCS.glob("*.md"):
+        if marked.search(text := page.read_text()):
+            page.write_text(marked.sub(lambda found: f"{found[1]}{table}\n{found[2]}", text))
+            return
+    print(f"no page has the marker <!-- {section} -->", file=sys.stderr)
 
 
 if __name__ == "__main__":
