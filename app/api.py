@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 from weakref import WeakKeyDictionary
 
+from raspwire.cautions import warn_all_flagged, warn_if_always_flagged
 from raspwire.circuit import Circuit, module_name
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends.options import SourceOptions
@@ -109,12 +110,13 @@ def simulate(
     simulator: Literal["icarus", "verilator", "amaranth"] | None = None,
     verilog: str | None = None,
     waves: str | Path | None = None,
+    force: bool = False,
     progress: Callable[[str], None] = lambda message: None,
 ) -> Simulated:
     """Compares the circuit with the reference on `inputs` and then `random` more frames.
 
     A disagreement is not raised: see `ok`. `verilog` is text to simulate in place of the circuit's
-    own, and `waves` a VCD file to write.
+    own, and `waves` a VCD file to write, which without `force` replaces only an earlier trace.
     """
     from raspwire.sim.core.accuracy import float_error
     from raspwire.sim.core.random_inputs import random_parameters, random_values
@@ -144,7 +146,10 @@ def simulate(
         top=circuit.top,
         verilog=verilog,
         waves=None if waves is None else Path(waves),
+        force=force,
     )
+    if verification.ok and all(outcome.values is None for outcome in verification.outcomes):
+        warn_all_flagged(program, frames[0], loaded, f"all {len(frames):,} of this run", progress)
     triples = zip(values, frames, verification.outcomes, strict=True)
     answers = [answer(*triple, problem, layout) for triple in triples]
     measure_error = partial(float_error, program, values, parameters=loaded, arrays=parameters)
@@ -159,13 +164,14 @@ def build(
     *,
     link: "Link | None" = None,
     parameters: Arrays | None = None,
+    force: bool = False,
     progress: Callable[[str], None] = lambda message: None,
 ) -> "Build":
     """Writes a bitstream that meets timing, for a board's name or an Amaranth platform class.
 
     The board sets the family, and the link is a UART by default. A fold of 1 is raised if the core
     would not fit. `send` loads `parameters` unless it is given others. Raises CheckFailed if the
-    design does not fit or misses timing.
+    design does not fit or misses timing. Without `force`, only raspwire's own files are replaced.
     """
     from raspwire.boards.build import build as build_bitstream
     from raspwire.boards.catalogue import find_board
@@ -173,6 +179,7 @@ def build(
 
     choices, folder = hardware or Hardware(), Path(folder)
     loaded = None if parameters is None else parameters_for(program, parameters)
+    warn_if_always_flagged(program, loaded, progress)
     return build_bitstream(
         program,
         choices,
@@ -182,6 +189,7 @@ def build(
         attachments(_RECIPES.get(program), loaded, folder, progress),
         progress,
         pick_fold=choices.fold == 1,
+        force=force,
     )
 
 

@@ -5,12 +5,13 @@ import os
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from raspwire.boards.folder import Attachments, Build
+from raspwire.boards.folder import SOURCE_FOLDER, Attachments, Build
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.files import write_atomically
 from raspwire.compiler.frontends.sources import source_files
@@ -18,7 +19,6 @@ from raspwire.compiler.graph.program import ParameterValues, Program
 from raspwire.compiler.library import registry
 from raspwire.recipe import Recipe
 
-_SOURCE = "source"
 _PARAMETERS = "parameters.json"
 
 
@@ -28,11 +28,11 @@ def attachments(
     folder: Path,
     note: Callable[[str], None],
 ) -> Attachments:
-    section, files = (None, {}) if recipe is None else _copy_of_source(recipe, folder, note)
-    if parameters is not None:
-        steps = {name: array.tolist() for name, array in parameters.items()}
-        files[_PARAMETERS] = json.dumps(steps).encode()
-    return Attachments(section, files)
+    source = Attachments() if recipe is None else _copy_of_source(recipe, folder, note)
+    if parameters is None:
+        return source
+    steps = {name: array.tolist() for name, array in parameters.items()}
+    return replace(source, files={**source.files, _PARAMETERS: json.dumps(steps).encode()})
 
 
 def bundled_program(build: Build) -> Program:
@@ -42,7 +42,7 @@ def bundled_program(build: Build) -> Program:
             "build it from a file or from lib:NAME",
         )
     for name in build.record.sha256:
-        if name.startswith(f"{_SOURCE}/"):
+        if name.startswith(f"{SOURCE_FOLDER}/"):
             build.read(name)
     program = _open(build.manifest.source, build.folder)
     interface = build.interface
@@ -70,19 +70,19 @@ def _open(section: Mapping[str, Any], folder: Path) -> Program:
         return recipe.open()
 
 
-def _copy_of_source(
-    recipe: Recipe, folder: Path, note: Callable[[str], None]
-) -> tuple[dict[str, Any], dict[str, bytes]]:
+def _copy_of_source(recipe: Recipe, folder: Path, note: Callable[[str], None]) -> Attachments:
     in_place = recipe.to_json(folder)
     if recipe.source.startswith(registry.PREFIX):
-        return in_place, {}
+        return Attachments(in_place)
     main, *loaded = source_files(recipe.source, recipe.options)
     loaded = [path for path in loaded if not registry.source_name(path).startswith(registry.PREFIX)]
     paths = [Path(os.path.abspath(path)) for path in (main, *loaded)]  # noqa: PTH100 (keeps links)
     # `load` looks in the working directory first, so the copy has one too.
     marker = [Path.cwd() / ".working_folder"] if loaded else []
-    root = os.path.commonpath([path.parent for path in paths + marker])
-    names = {path: Path(_SOURCE, path.relative_to(root)) for path in paths + marker}
+    root = Path(os.path.commonpath([path.parent for path in paths + marker]))
+    if root.resolve() == (folder / SOURCE_FOLDER).resolve():
+        root = root.parent  # or the originals would pass for copies, which a build may replace
+    names = {path: Path(SOURCE_FOLDER, path.relative_to(root)) for path in paths + marker}
     files = {names[path].as_posix(): path.read_bytes() for path in paths}
     section = in_place | {"source": names[paths[0]].as_posix()}
     for path in marker:
@@ -96,5 +96,5 @@ def _copy_of_source(
             _open(section, Path(trial))
         except RaspwireError:
             note(f"{recipe.source} needs other files, so the build refers to it and has no copy")
-            return in_place, {}
-    return section, files
+            return Attachments(in_place, originals=paths)
+    return Attachments(section, files, paths)

@@ -1,17 +1,19 @@
 """A compiled program, and the forms in which it can be had."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from raspwire.compiler import output_kinds
 from raspwire.compiler.errors import RaspwireError
-from raspwire.compiler.files import write_atomically
 from raspwire.compiler.interface.manifest import FILE_NAME, Estimate, Manifest
 from raspwire.compiler.interface.port_style import PLAIN, PortStyle
 from raspwire.compiler.interface.ports import Interface
+from raspwire.compiler.output_kinds import manifest_text
+from raspwire.compiler.outputs import Claim, FileKind
 from raspwire.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -30,6 +32,28 @@ def module_name(wanted: str | None, program_name: str) -> str:
             "use up to 100 letters, digits and underscores, starting with a letter",
         )
     return wanted
+
+
+def core_files(top: str) -> dict[str, FileKind]:
+    """All that `compile` may write beside design.json."""
+    return {
+        f"{top}.v": output_kinds.VERILOG.kind,
+        f"{top}.ir": output_kinds.IR_DUMP.kind,
+        f"{top}.core": output_kinds.FUSESOC_CORE.kind,
+        f"{top}.vlt": output_kinds.WAIVERS.kind,
+        f"{top}_bench.py": output_kinds.BENCH.kind,
+        f"{top}_vectors.json": output_kinds.VECTORS,
+    }
+
+
+def claim_core_folder(folder: Path, top: str, extras: Iterable[str], force: bool) -> Claim:
+    # An extra of the caller's own making has no form to know it by.
+    beside_a_core = FileKind(
+        "beside a compiled core", lambda path: output_kinds.own_manifest(folder) is not None
+    )
+    known = core_files(top) | {FILE_NAME: output_kinds.CORE_MANIFEST}
+    names = [FILE_NAME, f"{top}.v", *extras]
+    return Claim({folder / name: known.get(name, beside_a_core) for name in names}, force)
 
 
 @dataclass(frozen=True)
@@ -53,7 +77,7 @@ class Circuit:
         """One self-contained file, with AXI4-Stream ports."""
         from raspwire.hdl.verilog import to_verilog
 
-        return to_verilog(self.design, self.top, self.style)
+        return output_kinds.VERILOG.seal(to_verilog(self.design, self.top, self.style))
 
     @property
     def manifest(self) -> Manifest:
@@ -75,23 +99,20 @@ class Circuit:
         folder: str | Path,
         recipe: Recipe | None = None,
         extras: Mapping[str, str] | None = None,
+        *,
+        force: bool = False,
     ) -> Path:
-        """Writes TOP.v, whose path it returns, the files in `extras`, and then design.json."""
-        folder, verilog = Path(folder), self.verilog
-        path = folder / f"{self.top}.v"
-        # An old design.json must not be left to describe new Verilog.
-        if (folder / FILE_NAME).is_file():
-            try:
-                (folder / FILE_NAME).unlink(missing_ok=True)
-            except OSError as error:
-                raise RaspwireError(
-                    f"cannot write in {folder}: {error.strerror}", "choose another folder"
-                ) from None
-        for name, text in {path.name: verilog, **(extras or {})}.items():
-            write_atomically(folder / name, text)
+        """Writes TOP.v, whose path it returns, the files in `extras` and design.json, or nothing.
+
+        Without `force`, it replaces only what an earlier compile wrote.
+        """
+        folder, extras = Path(folder), extras or {}
+        claim = claim_core_folder(folder, self.top, extras, force)
         source = None if recipe is None else recipe.to_json(folder)
-        replace(self.manifest, source=source).write(folder)
-        return path
+        manifest = manifest_text(replace(self.manifest, source=source))
+        texts = {f"{self.top}.v": self.verilog, **extras, FILE_NAME: manifest}
+        claim.write({folder / name: text for name, text in texts.items()})
+        return folder / f"{self.top}.v"
 
     def _repr_html_(self) -> str:
         from raspwire.report.page import design_fragment

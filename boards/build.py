@@ -15,21 +15,22 @@ from raspwire.boards.folder import (
     Build,
     BuildRecord,
     board_reference,
+    claim_build_folder,
     write_build,
 )
 from raspwire.boards.folding import fold_to_fit
 from raspwire.boards.jobs import Progress, silently
 from raspwire.boards.parts import Resources
-from raspwire.boards.routing import BITSTREAM, NoFit, Routed, route_board
+from raspwire.boards.routing import BITSTREAM, NoFit, Routed, board_products, route_board
 from raspwire.boards.toolchain import TOOLS, find_tools
 from raspwire.boards.top import CORE, TOP, BoardTop, Link
 from raspwire.boards.uart import Uart
 from raspwire.compiler.design import Design, compile_design
 from raspwire.compiler.errors import CheckFailed, RaspwireError
-from raspwire.compiler.files import check_writable
 from raspwire.compiler.graph.program import Layout, Program
 from raspwire.compiler.interface.hardware import HIGHEST_CLOCK_MHZ, Hardware
 from raspwire.compiler.interface.manifest import Manifest
+from raspwire.compiler.output_kinds import VERILOG
 from raspwire.hdl.link.format import WireFormat
 from raspwire.hdl.verilog import convert, to_verilog
 
@@ -65,24 +66,27 @@ def build(
     progress: Progress = silently,
     *,
     pick_fold: bool = False,
+    force: bool = False,
 ) -> Build:
     """The board sets the family. A failure leaves the folder's files as they were.
 
     `pick_fold` takes the smallest fold that fits. Raises CheckFailed if the design does not fit or
-    misses timing.
+    misses timing. Without `force`, only raspwire's own files are replaced.
     """
     link, attachments = link or Uart(), attachments or Attachments()
     hardware = _for_board(hardware, board, link)
+    board_name, board_files = board_reference(board)
+    files = {**attachments.files, **board_files}
+    names = [*files, *board_products(board.part.family), CORE_FILE, VIRTUAL_FILE]
+    claim = claim_build_folder(folder, names, force)
     find_tools(TOOLS[board.part.family])
-    check_writable(folder)
     closed = (_close_folded if pick_fold else _close)(program, hardware, board, link, progress)
 
     interface, clock, routed = closed.design.interface, closed.clock, closed.routed
     virtual_link = closed.link.simulated(clock)
     platform = board.platform()
     virtual = Fragment.get(BoardTop(board, virtual_link, interface, clock), platform)
-    board_name, board_files = board_reference(board)
-    files = {**attachments.files, **board_files, **routed.files, CORE_FILE: closed.core.encode()}
+    files |= {**routed.files, CORE_FILE: VERILOG.seal(closed.core).encode()}
     files[VIRTUAL_FILE] = convert(virtual, TOP, []).encode()
     record = BuildRecord(
         board=board_name,
@@ -99,7 +103,8 @@ def build(
         sha256={},
     )
     manifest = Manifest.describe(CORE, interface, closed.design.estimate)
-    return write_build(folder, replace(manifest, source=attachments.source), record, files)
+    manifest = replace(manifest, source=attachments.source)
+    return write_build(claim, folder, manifest, record, files, attachments.originals)
 
 
 def _for_board(hardware: Hardware, board: Board, link: Link) -> Hardware:

@@ -1,6 +1,6 @@
 """A build folder: its files, and the "build" section of its design.json."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,13 +9,15 @@ from raspwire.boards.catalogue import BOARDS, PLATFORM_FILE, Board, find_board
 from raspwire.boards.jobs import digest
 from raspwire.boards.parts import Resources
 from raspwire.compiler.errors import RaspwireError
-from raspwire.compiler.files import write_atomically
 from raspwire.compiler.interface.manifest import FILE_NAME, Manifest
 from raspwire.compiler.interface.ports import Interface
+from raspwire.compiler.output_kinds import ANY_MANIFEST, VERILOG, manifest_text
+from raspwire.compiler.outputs import Claim, FileKind, is_own
 
 CORE_FILE = "core.v"
 VIRTUAL_FILE = "virtual.v"
 """The board top that a virtual board simulates."""
+SOURCE_FOLDER = "source"
 
 _REBUILD = "run `raspwire build` again"
 
@@ -27,6 +29,8 @@ class Attachments:
     source: Mapping[str, Any] | None = None
     """The "source" section of design.json."""
     files: Mapping[str, bytes] = field(default_factory=dict)
+    originals: Sequence[Path] = ()
+    """The files that the program was read from."""
 
 
 @dataclass(frozen=True)
@@ -113,14 +117,54 @@ def board_reference(board: Board) -> tuple[str, dict[str, bytes]]:
     return f"{PLATFORM_FILE}:{board.name}", {PLATFORM_FILE: board.platform_file.read_bytes()}
 
 
+def claim_build_folder(folder: Path, names: Iterable[str], force: bool) -> Claim:
+    """A build replaces an earlier one, or a compiled core."""
+    kind = _build_file(folder)
+    kinds = {folder / name: kind for name in names}
+    return Claim({folder / FILE_NAME: ANY_MANIFEST} | kinds, force)
+
+
+def _build_file(folder: Path) -> FileKind:
+    def recognises(path: Path) -> bool:
+        recorded = _recorded_files(folder).get(path)
+        if recorded is None and path.name in (CORE_FILE, VIRTUAL_FILE):
+            return VERILOG.kind.recognises(path)  # from `compile --top core`
+        return recorded == digest(path.read_bytes())
+
+    return FileKind("a file of the last build as raspwire wrote it", recognises)
+
+
+def _recorded_files(folder: Path) -> dict[Path, str]:
+    """With their digests. There are none unless the folder holds a build."""
+    try:
+        digests = Build.open(folder).record.sha256
+    except RaspwireError:
+        return {}
+    return {folder / name: value for name, value in digests.items()}
+
+
 def write_build(
-    folder: Path, manifest: Manifest, record: BuildRecord, files: Mapping[str, bytes]
+    claim: Claim,
+    folder: Path,
+    manifest: Manifest,
+    record: BuildRecord,
+    files: Mapping[str, bytes],
+    originals: Sequence[Path],
 ) -> Build:
-    """The folder has no design.json, and so is not a build, until all else is in place."""
+    """Takes the place of the last build, whose other files go unless somebody needs them."""
     record = replace(record, sha256={name: digest(files[name]) for name in sorted(files)})
     manifest = replace(manifest, build=asdict(record))
-    (folder / FILE_NAME).unlink(missing_ok=True)
-    for name, content in files.items():
-        write_atomically(folder / name, content)
-    manifest.write(folder)
+    contents = {folder / name: content for name, content in files.items()}
+    contents[folder / FILE_NAME] = manifest_text(manifest).encode()
+    others = [path for path in _recorded_files(folder) if path not in contents]
+    claim.write(contents, [path for path in others if _is_outdated(path, folder, originals)])
     return Build(folder, manifest, record)
+
+
+def _is_outdated(path: Path, folder: Path, originals: Sequence[Path]) -> bool:
+    if not is_own(path, _build_file(folder)) or any(map(path.samefile, originals)):
+        return False
+    # Built with `-o .`, the first release recorded a project's own source/ as its copy.
+    if path.is_relative_to(folder / SOURCE_FOLDER) and folder.samefile(Path.cwd()):
+        return False
+    return path.resolve().is_relative_to(folder.resolve())

@@ -105,7 +105,16 @@ def route_board(
         nextpnr_opts=" ".join(_routing_options(clock.mhz, seed)),
     )
     commands = json.loads(plan.files[f"build_{TOP}.json"])["commands"]
-    return _route(family, plan.files, commands, [BITSTREAM[family], PINS[family]], progress)
+    return _route(family, plan.files, commands, board_products(family), progress)
+
+
+def board_products(family: Family) -> list[str]:
+    """The names of the files that `route_board` gives."""
+    return [BITSTREAM[family], PINS[family], *_logs(family)]
+
+
+def _logs(family: Family) -> list[str]:
+    return ["yosys.log", f"nextpnr-{family}.log", REPORT]
 
 
 def route_core(
@@ -138,7 +147,9 @@ def route_core(
         ["yosys", "-p", f"{script}write_json ring.json"],
         [f"nextpnr-{family}", *chip, "--json", "ring.json", *_routing_options(clock_mhz, seed)],
     ]
-    return _route(family, {"core.v": verilog, "ring.v": _ring(top, ports)}, commands, [], progress)
+    return _route(
+        family, {"core.v": verilog, "ring.v": _ring(top, ports)}, commands, _logs(family), progress
+    )
 
 
 def _ring(top: str, ports: Mapping[str, Any]) -> str:
@@ -177,14 +188,13 @@ def _route(
     progress: Progress,
 ) -> Routed:
     tools = find_tools(TOOLS[family])
-    router_log = f"nextpnr-{family}.log"
-    job = Job(files, commands, [*products, "yosys.log", router_log, REPORT], tools)
+    job = Job(files, commands, products, tools)
     try:
         made = job.run(progress)
     except ToolFailed as failure:
         raise _as_no_fit(failure) or failure from None
     report = json.loads(made[REPORT])
-    used, _ = _utilisation(made[router_log].decode(errors="replace"))
+    used, _ = _utilisation(made[f"nextpnr-{family}.log"].decode(errors="replace"))
     versions = {name: tool.version for name, tool in tools.items()}
     return Routed(used, _clocks(report), critical_path(report), made, versions)
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from raspwire.cli.framework import command
+from raspwire.cli.framework import Force, command
 from raspwire.cli.options import (
     HardwareOptions,
     InputOptions,
@@ -77,12 +77,14 @@ def build(
     link: LinkOptions,
     terminal: Terminal,
     folder: OutputFolder = None,
+    force: Force = False,
 ) -> None:
     """Build a bitstream that meets timing. Without --clock or --fold, they are picked."""
     from raspwire.boards.build import build as build_bitstream
     from raspwire.boards.catalogue import find_board
     from raspwire.boards.parts import RESOURCE_NAMES
     from raspwire.bundle import attachments
+    from raspwire.cautions import warn_if_always_flagged
     from raspwire.circuit import module_name
     from raspwire.running import parameters_for
 
@@ -93,6 +95,7 @@ def build(
     parameters = None if arrays is None else parameters_for(program, arrays)
     folder = folder or Path("out", f"{module_name(None, program.name)}-{board.name}")
     attached = attachments(recipe, parameters, folder, terminal.progress)
+    warn_if_always_flagged(program, parameters, terminal.progress)
     made = build_bitstream(
         program,
         hardware.hardware(),
@@ -102,6 +105,7 @@ def build(
         attached,
         terminal.progress,
         pick_fold=hardware.fold is None,
+        force=force,
     )
 
     record, design_id = made.record, made.interface.design_id

@@ -8,7 +8,9 @@ from typing import Annotated, Literal
 from typer import Option
 
 from raspwire import api
-from raspwire.cli.framework import command
+from raspwire.cautions import warn_if_no_chip_fits
+from raspwire.circuit import Circuit, claim_core_folder, core_files, module_name
+from raspwire.cli.framework import Force, command
 from raspwire.cli.options import (
     ExportOptions,
     HardwareOptions,
@@ -20,11 +22,12 @@ from raspwire.cli.options import (
 )
 from raspwire.cli.terminal import Terminal
 from raspwire.compiler.errors import CheckFailed, RaspwireError
-from raspwire.compiler.files import write_atomically
 from raspwire.compiler.frontends.options import NoMaxLen, NoVocabulary
 from raspwire.compiler.frontends.text import read_text
 from raspwire.compiler.graph.program import Layout, Program
-from raspwire.compiler.interface.manifest import FILE_NAME
+from raspwire.compiler.interface.manifest import FILE_NAME, Manifest
+from raspwire.compiler.output_kinds import IR_DUMP, WAVES, own_manifest
+from raspwire.compiler.outputs import Claim
 from raspwire.inputs.inference import infer_max_len, infer_vocabulary
 from raspwire.recipe import Recipe
 from raspwire.running import parameters_for, reference_answers
@@ -75,26 +78,31 @@ def compile(
     top: Top = None,
     folder: OutputFolder = None,
     dump_ir: Annotated[bool, Option("--dump-ir", help="Also write the IR, as NAME.ir.")] = False,
+    force: Force = False,
 ) -> None:
     """Write a program as Verilog (NAME.v), with its description (design.json)."""
-    from raspwire.export.package import ip_files
+    from raspwire.export.package import ip_files, ip_names
     from raspwire.report.explanation import Explanation
 
     recipe, choices = problem.recipe(), hardware.hardware()
     program = recipe.open()
     if (arrays := problem.arrays()) is not None:
         parameters_for(program, arrays)  # only checked: a load never changes the circuit
+    top = module_name(top, program.name)
+    folder = folder or Path("out", top)
+    ir_name, ip = f"{top}.ir", ip_names(top) if export.ip else []
+    claim_core_folder(folder, top, [ir_name] * dump_ir + ip, force)
+    earlier = own_manifest(folder)
+
     terminal.progress(f"Compiling {recipe.source}")
     circuit = api.compile(program, choices, top=top)
     circuit = circuit.with_ports(aresetn=export.aresetn, pad_bytes=export.pad_bytes)
-    folder = folder or Path("out", circuit.top)
-    files = {}
+    files, extras = {}, ip_files(circuit, arrays) if export.ip else {}
     if dump_ir:
-        files["ir"] = folder / f"{circuit.top}.ir"
-        write_atomically(files["ir"], circuit.design.dump())
-    extras = ip_files(circuit, arrays) if export.ip else {}
-    files |= {"verilog": circuit.write(folder, recipe, extras), "manifest": folder / FILE_NAME}
-    ip = [str(folder / name) for name in extras]
+        files["ir"], extras[ir_name] = folder / ir_name, IR_DUMP.seal(circuit.design.dump())
+    files["verilog"] = circuit.write(folder, recipe, extras, force=force)
+    files["manifest"] = folder / FILE_NAME
+    ip = [str(folder / name) for name in ip]
 
     interface, estimate = circuit.interface, circuit.estimate
     rate = Explanation(circuit.design).rate
@@ -107,6 +115,20 @@ def compile(
         f"{estimate.ffs} flip-flops, {estimate.brams} block RAMs, {estimate.dsps} DSPs, "
         f"{estimate.mhz:.0f} MHz",
     )
+    if earlier is not None:
+        _warn_of_leftovers(earlier, circuit, folder, [f"{top}.v", *extras], terminal)
+    warn_if_no_chip_fits(estimate, choices.family, terminal.progress)
+
+
+def _warn_of_leftovers(
+    earlier: Manifest, circuit: Circuit, folder: Path, written: list[str], terminal: Terminal
+) -> None:
+    """They are kept, since one folder may gather the cores of a project."""
+    if replace(earlier, source=None).to_json() == circuit.manifest.to_json():
+        return
+    names = [name for name in core_files(earlier.top) if name not in written]
+    if left := [name for name in names if (folder / name).exists()]:
+        terminal.progress(f"warning: {FILE_NAME} no longer describes {', '.join(left)}")
 
 
 @command("raspwire sim lib:sort --vocab 0..15 --max-len 8 --random 100")
@@ -128,6 +150,7 @@ def sim(
     verilog: OtherVerilog = None,
     waves: Annotated[bool, Option("--waves", help="Write a trace, as DIR/NAME.vcd.")] = False,
     folder: OutputFolder = None,
+    force: Force = False,
 ) -> None:
     """Simulate the circuit, and compare every token and flag with the reference."""
     if random is None and not inputs.are_given:
@@ -137,9 +160,12 @@ def sim(
     if inputs.are_given:
         given = list(inputs.values(program.problem, program.layout, terminal.progress))
     text = None if verilog is None else read_text(verilog)
+    top = module_name(top, program.name)
+    trace = (folder or Path("out", top)) / f"{top}.vcd" if waves else None
+    if trace is not None:
+        Claim({trace: WAVES}, force)  # a refusal should not wait for the compiler
     terminal.progress(f"Compiling {problem.source}")
     circuit = api.compile(program, hardware.hardware(), top=top)
-    trace = (folder or Path("out", circuit.top)) / f"{circuit.top}.vcd" if waves else None
     result = api.simulate(
         circuit,
         given,
@@ -149,6 +175,7 @@ def sim(
         simulator=simulator,
         verilog=text,
         waves=trace,
+        force=force,
         progress=terminal.progress,
     )
     terminal.answers(result.answers if terminal.as_json else result.answers[: len(given)])

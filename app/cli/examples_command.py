@@ -9,11 +9,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from raspwire.cli.framework import command
+from raspwire.cli.framework import Force, command
 from raspwire.cli.terminal import Terminal
 from raspwire.compiler.errors import RaspwireError
-from raspwire.compiler.files import write_atomically
 from raspwire.compiler.frontends.header import header_summary
+from raspwire.compiler.outputs import Claim, exactly
 from raspwire.compiler.traversal import post_order
 
 _SOURCES = (".rasp", ".py")
@@ -28,8 +28,9 @@ def examples(
     folder: Annotated[
         Path | None, Option("-o", metavar="DIR", help="Where to copy. By default, here.")
     ] = None,
+    force: Force = False,
 ) -> None:
-    """List the examples, or copy the named ones. No file is ever overwritten."""
+    """List the examples, or copy the named ones. A copy that you edited is kept."""
     home = Path(str(files("raspwire.examples")))
     shipped = [path for path in sorted(home.iterdir()) if path.is_file()]
     shipped = [path for path in shipped if path.name not in ("__init__.py", "README.md")]
@@ -40,14 +41,8 @@ def examples(
     wanted = shipped if not names or "all" in names else [_find(name, sources) for name in names]
     needed = post_order(wanted, lambda path: _mentioned(path, shipped))
     copies = {(folder or Path()) / path.name: path.read_bytes() for path in needed}
-    for path, content in copies.items():
-        if path.exists() and (not path.is_file() or path.read_bytes() != content):
-            raise RaspwireError(
-                f"{path} exists, and is not the example", "move it away, or give another -o DIR"
-            )
-    for path, content in copies.items():
-        if not path.exists():
-            write_atomically(path, content)
+    kinds = {path: exactly(content, "the example") for path, content in copies.items()}
+    Claim(kinds, force).write(copies)
     written = list(map(str, copies))
     terminal.report({"files": written}, f"Wrote {shlex.join(written)}")
 

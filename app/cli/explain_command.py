@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from raspwire.cli.framework import command
+from raspwire.cli.framework import Force, command
 from raspwire.cli.options import HardwareOptions, InputOptions, ProblemOptions
 from raspwire.cli.terminal import Terminal
 from raspwire.compiler.errors import RaspwireError
-from raspwire.compiler.files import write_atomically
 from raspwire.compiler.graph.program import FLAGGED, Frame, Program
+from raspwire.compiler.output_kinds import PAGE
+from raspwire.compiler.outputs import Claim
 from raspwire.frames import answer, tokens_of
 from raspwire.running import parameters_for
 
@@ -30,6 +31,7 @@ def explain(
     html: Annotated[
         Path | None, Option(metavar="FILE", help="Also write a page, with graphs and a sample.")
     ] = None,
+    force: Force = False,
 ) -> None:
     """Show the range, kernel, latency and estimated area of each s-op and selector.
 
@@ -44,6 +46,7 @@ def explain(
 
     if inputs.are_given and html is None:
         raise RaspwireError("only the page shows a sample", "give --html FILE, or drop the input")
+    claim = Claim({} if html is None else {html: PAGE.kind}, force)
     build = _open_build(problem, hardware) if isdir(problem.source) else None  # noqa: PTH112
     program = bundled_program(build) if build else problem.recipe().open()
     parameters = bundled_parameters(build) if build else None
@@ -64,7 +67,7 @@ def explain(
     terminal.report(fields, as_text(explanation, routed))
     if html is not None:
         terminal.progress("Evaluating the sample and laying out the page")
-        write_atomically(html, page(explanation, frame, parameters, routed))
+        claim.write({html: PAGE.seal(page(explanation, frame, parameters, routed))})
         terminal.report({"html": str(html)}, f"\nWrote {html}")
 
 

@@ -29,6 +29,8 @@ application = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+Force = Annotated[bool, typer.Option("--force", help="Replace files that raspwire did not write.")]
+
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
 _JSON = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
 

@@ -1,18 +1,22 @@
 """`prove`: checks a circuit on every frame, where `sim` takes samples."""
 
 import json
+from os.path import lexists
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Option
 
 from raspwire import api
-from raspwire.cli.framework import command
+from raspwire.cautions import warn_all_flagged
+from raspwire.circuit import module_name
+from raspwire.cli.framework import Force, command
 from raspwire.cli.options import HardwareOptions, OtherVerilog, OutputFolder, ProblemOptions, Top
 from raspwire.cli.terminal import Terminal
 from raspwire.compiler.errors import CheckFailed
-from raspwire.compiler.files import write_atomically
 from raspwire.compiler.frontends.text import read_text
+from raspwire.compiler.output_kinds import COUNTEREXAMPLE
+from raspwire.compiler.outputs import Claim
 from raspwire.running import parameters_for
 
 _LONGEST_TIMEOUT = 1_000_000
@@ -39,6 +43,7 @@ def prove(
     top: Top = None,
     verilog: OtherVerilog = None,
     folder: OutputFolder = None,
+    force: Force = False,
 ) -> None:
     """Check the circuit on every frame, and say exactly what that covers.
 
@@ -47,11 +52,16 @@ def prove(
     DIR/counterexample.jsonl, for `raspwire sim --inputs`.
     """
     from raspwire.sim.prove import proof
+    from raspwire.sim.prove.frames import first_frame
 
     program = problem.recipe().open()
     plan = proof.plan(program, up_to, method)
     parameters = parameters_for(program, problem.arrays())
     text = None if verilog is None else read_text(verilog)
+    path = (folder or Path("out", module_name(top, program.name))) / "counterexample.jsonl"
+    # Most proofs write nothing, so they must run where nothing can be written.
+    if folder is not None or lexists(path):
+        Claim({path: COUNTEREXAMPLE}, force)
     terminal.progress(f"Compiling {problem.source}")
     circuit = api.compile(program, hardware.hardware(), top=top)
     result = proof.prove(
@@ -73,8 +83,13 @@ def prove(
         "lengths": [covered[0], covered[-1]] if covered else None,
         "frames": result.frames,
         "statement": result.statement,
+        "all_flagged": result.all_flagged,
     }
     terminal.report(fields, "Proved. " * (result.verdict == "proved") + result.statement)
+    if result.all_flagged:
+        which = f"all those of {proof.span(covered)}"
+        first = first_frame(program.problem)
+        warn_all_flagged(program, first, parameters, which, terminal.progress)
     if result.verdict == "timeout":
         reached = max(covered, plan.few, key=len)
         shorter = f", or settle for --up-to {reached[-1]}" if reached else " or a smaller problem"
@@ -83,9 +98,8 @@ def prove(
             f"give a longer --timeout{shorter}",
         )
     if result.verdict == "refuted":
-        path = (folder or Path("out", circuit.top)) / "counterexample.jsonl"
         lines = [json.dumps(frame) for frame in result.counterexample]
-        write_atomically(path, "".join(f"{line}\n" for line in lines))
+        Claim({path: COUNTEREXAMPLE}, force).write({path: "".join(f"{line}\n" for line in lines)})
         terminal.report({"counterexample": str(path), "replays": result.replays}, f"Wrote {path}")
         raise CheckFailed(
             f"for the frame {lines[-1]:.400}, {result.fault}",

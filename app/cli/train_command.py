@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from raspwire.cli.framework import command
+from raspwire.cli.framework import Force, command
 from raspwire.cli.options import ProblemOptions
 from raspwire.cli.terminal import Terminal
 from raspwire.compiler.errors import RaspwireError
-from raspwire.compiler.files import check_writable
 from raspwire.compiler.frontends.options import SourceOptions
+from raspwire.compiler.output_kinds import EMBEDDING
+from raspwire.compiler.outputs import Claim
 
 if TYPE_CHECKING:
     from raspwire.compiler.library.universal.machine import Machine
@@ -46,6 +47,7 @@ def train(
         int, Option(metavar="N", min=0, help="Further runs, until one makes no error.")
     ] = 4,
     seed: Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="Of the runs.")] = 0,
+    force: Force = False,
 ) -> None:
     """Train the embedding and read-out of a universal machine. Its weights stay fixed."""
     from raspwire.compiler.library.universal import training
@@ -53,17 +55,17 @@ def train(
 
     if rate is not None and not 0 < rate <= _HIGHEST_RATE:
         raise RaspwireError(f"cannot learn at a rate of {rate}", f"give up to {_HIGHEST_RATE}")
+    file = file or Path("out", f"{Path(name).stem}.npz")
+    if file.suffix != ".npz" or file.is_dir():
+        raise RaspwireError(f"{file} cannot hold an embedding", "give -o a file ending in .npz")
+    claim = Claim({file: EMBEDDING}, force)
     task = _task(name)
     task = replace(task, steps=steps or task.steps, rate=rate or task.rate)
     problem = ProblemOptions(source="lib:universal", max_len=max_len, settings=settings)
     machine = _machine(task.machine, problem.recipe().options)
-    file = file or Path("out", f"{Path(name).stem}.npz")
-    if file.suffix != ".npz" or file.is_dir():
-        raise RaspwireError(f"{file} cannot hold an embedding", "give -o a file ending in .npz")
-    check_writable(file.parent)
     with _progress_bar(task.steps, terminal) as progress:
         trained = training.train(task, machine, restarts, seed, progress)
-    write_embedding(file, trained.machine, trained.embedding)
+    claim.write({file: lambda path: write_embedding(path, trained.machine, trained.embedding)})
 
     accuracies = trained.training_accuracies
     options = [*trained.machine.options(), "--load", str(file)]

@@ -5,6 +5,7 @@ from importlib.resources import files
 
 from raspwire.circuit import Circuit
 from raspwire.compiler.graph.program import Arrays
+from raspwire.compiler.output_kinds import BENCH, FUSESOC_CORE, WAIVERS
 from raspwire.export.vectors import vectors_text
 from raspwire.frames import tokens_of
 from raspwire.running import parameters_for
@@ -64,12 +65,17 @@ def ip_files(circuit: Circuit, arrays: Arrays | None = None) -> dict[str, str]:
     too_long = [frames[0][0]] * (program.problem.max_len + 1)
     frames.insert(len(frames) // 2, too_long)
     version, design_id = metadata.version("raspwire"), circuit.interface.design_id
-    return {
-        f"{top}.core": _CORE_FILE.format(top=top, version=version, design_id=design_id),
-        f"{top}.vlt": _shipped("waivers.vlt").replace("TOP.v", f"{top}.v"),
-        f"{top}_bench.py": _shipped("bench.py"),
-        f"{top}_vectors.json": vectors_text(circuit, frames, parameters),
-    }
+    texts = [
+        FUSESOC_CORE.seal(_CORE_FILE.format(top=top, version=version, design_id=design_id)),
+        WAIVERS.seal(_shipped("waivers.vlt").replace("TOP.v", f"{top}.v")),
+        BENCH.seal(_shipped("bench.py")),
+        vectors_text(circuit, frames, parameters),
+    ]
+    return dict(zip(ip_names(top), texts, strict=True))
+
+
+def ip_names(top: str) -> list[str]:
+    return [f"{top}.core", f"{top}.vlt", f"{top}_bench.py", f"{top}_vectors.json"]
 
 
 def _shipped(name: str) -> str:

@@ -1,16 +1,20 @@
 """Simulates a core and compares every token and flag with the reference."""
 
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal, TypeAlias
 
 from raspwire.compiler.design import Design
 from raspwire.compiler.errors import RaspwireError
-from raspwire.compiler.files import write_atomically
 from raspwire.compiler.graph.program import FLAGGED, Frame, Outcome, ParameterValues, Program
 from raspwire.compiler.interface.ports import Interface
+from raspwire.compiler.output_kinds import TRACE_MARK, WAVES
+from raspwire.compiler.outputs import Claim
 from raspwire.compiler.reference import evaluate
 from raspwire.hdl.core import Core
 from raspwire.hdl.verilog import to_verilog
@@ -19,7 +23,7 @@ from raspwire.sim.core.driver import Recording, Script, Transfer
 from raspwire.sim.core.on_amaranth import play_on_amaranth
 from raspwire.sim.core.on_verilog import play_on_verilog
 from raspwire.sim.runner import shared_libpython
-from raspwire.sim.simulators import Simulator, simulator_version
+from raspwire.sim.simulators import TRACE, Simulator, simulator_version
 
 AnySimulator: TypeAlias = Simulator | Literal["amaranth"]
 
@@ -64,21 +68,27 @@ def verify(
     top: str = "core",
     verilog: str | None = None,
     waves: Path | None = None,
+    force: bool = False,
 ) -> Verification:
     """`verilog` stands in for the design's own. `waves` names a VCD file to write."""
+    claim = Claim({} if waves is None else {waves: WAVES}, force)
     interface = design.interface
     expected = _expected_outcomes(design.program, stimulus)
     transfers, sent = _transfers(interface, stimulus)
     script = Script(interface, transfers, seed)
-    if waves is not None:
-        write_atomically(waves, "")  # an unwritable path should not cost a simulation
-    if simulator != "amaranth":
-        text = to_verilog(design, top) if verilog is None else verilog
-        recording = play_on_verilog(script, text, top, simulator, waves)
-    elif verilog is None:
-        recording = play_on_amaranth(script, Core(design), waves)
-    else:
-        raise RaspwireError("Amaranth's simulator cannot run Verilog", "use Icarus or Verilator")
+    with TemporaryDirectory(prefix="raspwire-") as name:
+        trace = None if waves is None else Path(name, TRACE)
+        if simulator != "amaranth":
+            text = to_verilog(design, top) if verilog is None else verilog
+            recording = play_on_verilog(script, text, top, simulator, trace)
+        elif verilog is None:
+            recording = play_on_amaranth(script, Core(design), trace)
+        else:
+            raise RaspwireError(
+                "Amaranth's simulator cannot run Verilog", "use Icarus or Verilator"
+            )
+        if waves is not None:
+            claim.write({waves: partial(_copy_trace, Path(name, TRACE))})
 
     frames = [item for item in stimulus if not isinstance(item, ParameterLoad)]
     outcomes = [FLAGGED] * len(frames)
@@ -94,6 +104,12 @@ def verify(
         _mismatches(interface, frames, expected, sent, recording),
         recording.violation,
     )
+
+
+def _copy_trace(trace: Path, copy: Path) -> None:
+    with trace.open("rb") as source, copy.open("wb") as target:
+        target.write(TRACE_MARK)
+        shutil.copyfileobj(source, target)
 
 
 def default_simulator(note: Callable[[str], None]) -> AnySimulator:

@@ -124,13 +124,15 @@ def _compare(
     lines: Iterator[str],
 ) -> Findings:
     recent: deque[Frame] = deque(maxlen=_FRAMES_IN_A_WITNESS)
+    all_flagged = True
     for frame, outcome in expected:
+        all_flagged &= outcome.values is None
         recent.append(frame)
         if fault := _fault(interface, frame, outcome, lines):
             return Findings(range(lengths.start, len(frame)), tuple(recent), fault)
     if next(lines, None) is not None:
         return Findings(lengths[:-1], tuple(recent), "the circuit gives a result too many")
-    return Findings(lengths)
+    return Findings(lengths, all_flagged=all_flagged)
 
 
 def _fault(

@@ -12,3 +12,5 @@ class Findings:
     witness: tuple[Frame, ...] = ()
     """Ends with a frame that came out wrong. Any before it were sent just before it."""
     fault: str | None = None
+    all_flagged: bool | None = None
+    """Whether every frame is flagged. None unless all were covered, and there was time to ask."""

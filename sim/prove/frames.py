@@ -5,7 +5,7 @@ from fractions import Fraction
 from itertools import product
 
 from raspwire.compiler.graph.atoms import Atom
-from raspwire.compiler.graph.program import Frame
+from raspwire.compiler.graph.program import Frame, Problem
 from raspwire.compiler.interface.vocabulary import Vocabulary
 
 MOST_TOKENS = 20_000_000
@@ -41,6 +41,18 @@ def all_frames(vocabulary: Vocabulary, lengths: range) -> Iterator[Frame]:
         tokens = list(product(tokens, repeat=vocabulary.features))
     for length in lengths:
         yield from product(tokens, repeat=length)
+
+
+def first_frame(problem: Problem) -> Frame:
+    """Of `all_frames`, for a vocabulary of any size."""
+    vocabulary = problem.vocabulary
+    return [token_of(vocabulary, vocabulary.values[0])] * problem.min_len
+
+
+def token_of(vocabulary: Vocabulary, value: Atom) -> Atom:
+    """The token that has one of `vocabulary.values` for every feature."""
+    element = member(vocabulary, value)
+    return element if vocabulary.features is None else (element,) * vocabulary.features
 
 
 def member(vocabulary: Vocabulary, value: Atom) -> Atom:

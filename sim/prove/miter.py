@@ -29,6 +29,8 @@ class Miter(wiring.Component):  # type: ignore[misc]
     length: Signal
     position: Signal
     agree: Signal
+    flagged: Signal
+    """Whether the first core flags the frame, or it is none of the problem's."""
 
     def __init__(self, cores: dict[str, Interface], longest: int) -> None:
         self._cores = cores
@@ -37,7 +39,7 @@ class Miter(wiring.Component):  # type: ignore[misc]
         self._width = self._vocabulary.encoding.width
         count = range(longest + 2)
         inputs = {"frame": In(longest * self._width), "length": In(count), "position": In(count)}
-        super().__init__(inputs | {"agree": Out(1)})
+        super().__init__(inputs | {"agree": Out(1), "flagged": Out(1)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -50,6 +52,7 @@ class Miter(wiring.Component):  # type: ignore[misc]
         are_same = (a.is_flagged == b.is_flagged) & (a.is_flagged | same(a.word, b.word))
         is_asked = is_legal & (position < self.length)
         m.d.comb += self.agree.eq(~is_asked | (a.is_whole & b.is_whole & are_same))
+        m.d.comb += self.flagged.eq(~is_legal | a.is_flagged)
         return m
 
     def _feed(self, m: Module, name: str, started: Value, frame: Value, position: Value) -> _Result:

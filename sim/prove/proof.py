@@ -12,7 +12,7 @@ from raspwire.compiler.graph.program import Frame, ParameterValues, Program
 from raspwire.sim.core.verify import ParameterLoad, Stimulus, default_simulator, verify
 from raspwire.sim.prove.exhaustive import fastest_simulator, simulate_all
 from raspwire.sim.prove.findings import Findings
-from raspwire.sim.prove.frames import MOST_TOKENS, frame_count, listable, member
+from raspwire.sim.prove.frames import MOST_TOKENS, frame_count, listable, token_of
 from raspwire.sim.prove.solver import solve
 from raspwire.sim.simulators import Simulator
 
@@ -42,6 +42,8 @@ class Proof:
     """JSON values of frames, of which the last comes out wrong."""
     replays: bool
     """Whether `sim` was seen to fail on them."""
+    all_flagged: bool | None
+    """Of a proof: whether no value was compared. None if that is not known."""
 
 
 def plan(program: Program, up_to: int | None, method: Method | None) -> ProofPlan:
@@ -71,9 +73,7 @@ def plan(program: Program, up_to: int | None, method: Method | None) -> ProofPla
 def _check_that_tokens_are_inputs(program: Program) -> None:
     """A counterexample is made of tokens, and has to be read back as an input."""
     problem, vocabulary = program.problem, program.problem.vocabulary
-    element = member(vocabulary, vocabulary.values[-1])
-    token = element if vocabulary.features is None else (element,) * vocabulary.features
-    frame = [token] * problem.min_len
+    frame = [token_of(vocabulary, vocabulary.values[-1])] * problem.min_len
     try:
         is_read_back = list(program.layout.tokens(_as_input(frame), problem)) == frame
     except RaspwireError:
@@ -110,7 +110,7 @@ def prove(
             simulate_all(design, lengths, parameters, verilog, top, simulator),
         )
     else:
-        progress(f"Solving for frames of {_span(lengths)}, for up to {seconds:g} s")
+        progress(f"Solving for frames of {span(lengths)}, for up to {seconds:g} s")
         tool, found = "yosys", solve(design, lengths, verilog, top, seconds)
 
     def fails_in_sim(frames: tuple[Frame, ...]) -> bool:
@@ -125,10 +125,11 @@ def prove(
         tool,
         found.covered,
         frame_count(vocabulary, found.covered) if chosen.method == "exhaustive" else None,
-        _statement(design, chosen.method, found),
+        _statement(design, chosen, found),
         found.fault,
         [_as_input(frame) for frame in replaying or found.witness],
         replaying is not None,
+        found.all_flagged,
     )
 
 
@@ -140,31 +141,35 @@ def _shortest_ending(
     return next((frames[-count:] for count in counts if fails(frames[-count:])), None)
 
 
-def _span(lengths: range) -> str:
+def span(lengths: range) -> str:
     if len(lengths) > 1:
         return f"{lengths[0]} to {lengths[-1]} tokens"
     return f"{lengths[0]} token{'s' * (lengths[0] > 1)}"
 
 
-def _statement(design: Design, method: Method, found: Findings) -> str:
+def _statement(design: Design, chosen: ProofPlan, found: Findings) -> str:
     problem, covered = design.program.problem, found.covered
     if not covered:
         return "Covered: no length in full."
-    if method == "exhaustive":
+    if chosen.method == "exhaustive":
         count = frame_count(problem.vocabulary, covered)
         claim = (
-            f"all {count:,} frames of {_span(covered)}, sent once each and back to back, give the "
+            f"all {count:,} frames of {span(covered)}, sent once each and back to back, give the "
             "reference's values and flags in the simulated Verilog"
         )
         gaps = ["other orders of the frames"]
         gaps += ["other parameters than those loaded"] * bool(design.program.parameters)
     else:
         claim = (
-            f"every frame of {_span(covered)}, sent alone after power-on, gives the same values "
+            f"every frame of {span(covered)}, sent alone after power-on, gives the same values "
             "and flags in the Verilog as in that of the unoptimised circuit"
         )
         gaps = ["faults that both circuits share", "frames that follow others"]
     if longer := range(covered.stop, problem.max_len + 1):
-        gaps.insert(0, f"frames of {_span(longer)}")
+        gaps.insert(0, f"frames of {span(longer)}")
     gaps += ["gaps, stalls and resets", "frames outside the problem"]
+    if found.all_flagged:
+        claim += ". But every frame is flagged, so no value was compared"
+    elif found.all_flagged is None and covered == chosen.lengths:
+        claim += ". Time ran out before the solver could say whether any frame is unflagged"
     return f"Covered: {claim}.\nNot covered: {'; '.join(gaps)}."

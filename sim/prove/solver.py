@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import product
 
 from raspwire.compiler.design import Design, compile_design
 from raspwire.compiler.errors import LimitError
@@ -17,6 +18,7 @@ LONGEST_FRAME = 256
 """The longest that is put to the solver."""
 
 _BASELINE = "raspwire_unoptimised"
+_HOLDS, _FAILS = "no model found: SUCCESS", "model found: FAIL"
 _PREPARE = (
     "read_verilog -sv core.v baseline.v miter.v",
     "hierarchy -check -top raspwire_miter",
@@ -45,21 +47,25 @@ def solve(design: Design, lengths: range, verilog: str, top: str, seconds: float
         "miter.v": convert(Miter(cores, lengths[-1]), "raspwire_miter"),
     }
     script = list(_PREPARE)
-    for length in lengths:
+    # The script ends at the first claim that fails, which for most programs is the first `flagged`.
+    for claim, length in product(("agree", "flagged"), lengths):
         clocks = max(clocks_for(interface, length) for interface in cores.values())
         script.append(
-            f"tee -o {length}.log sat -verify -seq {clocks} -set-init-zero -set rst 0 "
-            f"-set length {length} -prove-skip {clocks - 1} -prove agree 1 -show frame"
+            f"tee -o {claim}{length}.log sat -verify -seq {clocks} -set-init-zero -set rst 0 "
+            f"-set length {length} -prove-skip {clocks - 1} -prove {claim} 1 -show frame"
         )
     logs = run_yosys(files, script, seconds)
     for length in lengths:
-        log, covered = logs.get(f"{length}.log", ""), range(lengths.start, length)
+        log, covered = logs.get(f"agree{length}.log", ""), range(lengths.start, length)
         if found := re.search(r"(?m)^ +1 +\\frame .* ([01]+)$", log):
             frame = _frame(design.program.problem.vocabulary, int(found[1], 2), length)
             return Findings(covered, (frame,), "the circuit differs from its unoptimised form")
-        if "no model found: SUCCESS" not in log:
+        if _HOLDS not in log:
             return Findings(covered)
-    return Findings(lengths)
+    for length in lengths:
+        if _HOLDS not in (log := logs.get(f"flagged{length}.log", "")):
+            return Findings(lengths, all_flagged=False if _FAILS in log else None)
+    return Findings(lengths, all_flagged=True)
 
 
 def _frame(vocabulary: Vocabulary, bits: int, length: int) -> Frame:

@@ -152,9 +152,10 @@ def design_ids(folder):
 
 
 @pytest.mark.parametrize("step", [1, 2])
-def test_a_compile_killed_at_any_write_does_not_look_finished(tmp_path, step):
+def test_a_compile_killed_at_any_write_leaves_the_last_one(tmp_path, step):
     problem = ["compile", "lib:reverse", "--vocab", "ab", "--top", "t", "-o", str(tmp_path)]
     assert raspwire(*problem, "--max-len", 3).status == 0
+    before = design_ids(tmp_path)
     script = f"""
 import itertools, os, signal, raspwire.cli
 calls = itertools.count(1)
@@ -162,7 +163,7 @@ os.fsync = lambda file: next(calls) == {step} and os.kill(os.getpid(), signal.SI
 raspwire.cli.main({[*problem, "--max-len", "4"]})"""
     killed = subprocess.run([sys.executable, "-c", script], capture_output=True)
     assert killed.returncode == -signal.SIGKILL
-    assert not (tmp_path / "design.json").exists()
+    assert design_ids(tmp_path) == before
     assert (tmp_path / "t.v").read_text().rstrip().endswith("endmodule")
     assert raspwire(*problem, "--max-len", 4).status == 0
     assert len(set(design_ids(tmp_path))) == 1

@@ -72,15 +72,16 @@ def test_a_core_far_too_large_is_refused_before_routing(tmp_path, monkeypatch):
     assert "lower --max-len" in done.stderr
 
 
-def test_an_interrupted_build_does_not_look_finished(tmp_path, monkeypatch):
-    def interrupt(path, content):
+def test_an_interrupted_build_leaves_the_last_one(tmp_path, monkeypatch):
+    def interrupt(descriptor):
         raise KeyboardInterrupt
 
     skip_routing(monkeypatch)
-    built(tmp_path, *SMALL_SORT)
-    monkeypatch.setattr("raspwire.boards.folder.write_atomically", interrupt)
-    assert build(tmp_path, *SMALL_SORT).status == 130
-    assert "there is no design.json" in raspwire("flash", tmp_path, "--dry-run").stderr
+    before = built(tmp_path, *SMALL_SORT)
+    monkeypatch.setattr("os.fsync", interrupt)
+    assert build(tmp_path, *SMALL_SORT, "--min-len", 2).status == 130
+    assert raspwire("flash", tmp_path, "--dry-run").status == 0
+    assert Build.open(tmp_path).interface.design_id == before["design_id"]
 
 
 @pytest.mark.parametrize(
