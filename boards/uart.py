@@ -13,7 +13,7 @@ from raspwire.boards.clocks import Clock
 from raspwire.compiler.errors import RaspwireError
 from raspwire.hdl.link.format import WireFormat
 from raspwire.hdl.link.serial import SerialLink
-from raspwire.hdl.link.streams import core_signature
+from raspwire.hdl.link.socket import core_signature
 from raspwire.hdl.link.uart import MIN_CLOCKS_PER_BIT
 
 _ANY_ADAPTER_BAUD = 115_200

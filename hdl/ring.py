@@ -7,9 +7,9 @@ from amaranth.lib import data, wiring
 
 from raspwire.compiler.feedback.ring import Ring
 from raspwire.compiler.interface.ports import Interface
-from raspwire.hdl.queue import Queue
 from raspwire.hdl.results import anywhere, columns
 from raspwire.hdl.shell import Shell, stream_ports
+from raspwire.hdl.stream import BareQueue
 
 
 class RingCore(wiring.Component):
@@ -48,12 +48,12 @@ class RingCore(wiring.Component):
         m.submodules.finish = self._finish
         wiring.connect(m, wiring.flipped(self.i), self._start.i)
         tag = data.StructLayout({"ticket": self._ticket, "leaves": 1})
-        tags = Queue(m, "tags", tag, plan.queues["tags"])
+        tags = BareQueue(m, "tags", tag, plan.queues["tags"])
         beat = data.StructLayout(
             self._finish.i.payload.shape().members | {"data": plan.stored_bits}
         )
-        beats = Queue(m, "beats", beat, plan.queues["beats"])
-        tickets = Queue(m, "tickets", self._ticket, plan.queues["tickets"])
+        beats = BareQueue(m, "beats", beat, plan.queues["beats"])
+        tickets = BareQueue(m, "tickets", self._ticket, plan.queues["tickets"])
         self._feed(m, tags, beats, tickets)
         self._deliver(m, self._sort(m, tags, beats, tickets))
         return m
@@ -99,7 +99,7 @@ class RingCore(wiring.Component):
             m.d.sync += number.eq(number + beat.last)
         return beat, ticket
 
-    def _feed(self, m: Module, tags: Queue, beats: Queue, tickets: Queue) -> None:
+    def _feed(self, m: Module, tags: BareQueue, beats: BareQueue, tickets: BareQueue) -> None:
         plan, source, sink = self._plan, self._start.o, self._body.i
         new_beat, new_ticket = self._admit(m)
         again, mid_frame, moves = Signal(), Signal(), Signal()
@@ -137,7 +137,7 @@ class RingCore(wiring.Component):
         with m.If(moves):
             m.d.sync += mid_frame.eq(~beat.last)
 
-    def _sort(self, m: Module, tags: Queue, beats: Queue, tickets: Queue) -> Any:
+    def _sort(self, m: Module, tags: BareQueue, beats: BareQueue, tickets: BareQueue) -> Any:
         """Routes what the body gives. The new ticket that it returns holds at the last beat."""
         plan, source, sink = self._plan, self._body.o, self._finish.i
         old, leaves, new = tags.head.ticket, tags.head.leaves, tickets.tail
@@ -179,7 +179,7 @@ class RingCore(wiring.Component):
     def _deliver(self, m: Module, ticket: Any) -> None:
         finish = self._finish
         layout = data.StructLayout({"failed": 1, "at_limit": len(ticket.at_limit)})
-        flags = Queue(m, "flags", layout, self._plan.queues["flags"])
+        flags = BareQueue(m, "flags", layout, self._plan.queues["flags"])
         failed = flags.head.failed | finish.o.payload.user
         m.d.comb += [
             flags.tail.eq(Cat(ticket.failed, ticket.at_limit)),

@@ -13,7 +13,7 @@ from raspwire.boards.ethernet.phy import Phy, Rgmii, find_phy
 from raspwire.hdl.ethernet.addresses import Addresses
 from raspwire.hdl.ethernet.link import CLOCK_MHZ, UdpLink, check_fits
 from raspwire.hdl.link.format import WireFormat
-from raspwire.hdl.link.streams import core_signature
+from raspwire.hdl.link.socket import core_signature
 
 
 @dataclass(frozen=True)

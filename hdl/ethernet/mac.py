@@ -6,9 +6,8 @@ from amaranth.lib.crc.catalog import CRC32_ETHERNET
 from amaranth.lib.fifo import AsyncFIFO
 from amaranth.lib.wiring import In, Out
 
-from raspwire.hdl.ethernet.buffers import tentative
 from raspwire.hdl.ethernet.headers import FCS_BYTES, GAP_BYTES, MAX_FRAME, MIN_FRAME, PREAMBLE
-from raspwire.hdl.ethernet.logic import delayed
+from raspwire.hdl.stream import delayed, tentative
 
 RECEIVE_DOMAIN = "phy"
 """Runs on the clock that the PHY recovers from the wire, and needs no reset."""

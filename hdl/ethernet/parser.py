@@ -9,9 +9,8 @@ from amaranth.lib.wiring import In, Out
 
 from raspwire.hdl.ethernet import headers
 from raspwire.hdl.ethernet.addresses import Addresses
-from raspwire.hdl.ethernet.buffers import tentative
-from raspwire.hdl.ethernet.checksum import SETTLING_CLOCKS, Checksum, byte_as_word, sum_of
-from raspwire.hdl.ethernet.logic import delayed, look_up
+from raspwire.hdl.ethernet.logic import SETTLING_CLOCKS, Checksum, byte_as_word, look_up, sum_of
+from raspwire.hdl.stream import delayed, tentative
 
 _LENGTH_BITS = headers.MAX_FRAME.bit_length()
 
@@ -28,19 +27,13 @@ _WHOLE_DATAGRAM = {
 class Parser(wiring.Component):
     """Gives bytes of every frame on both outputs, and calls them good on at most one.
 
-    `udp` has the peer, marked by `is_peer`, and the payload.
-    `arp` has the source MAC address and the sender.
+    `udp` has the peer and the payload, and `arp` the source MAC address and the sender.
     """
 
     def __init__(self, addresses: Addresses) -> None:
         self._addresses = addresses
         super().__init__(
-            {
-                "i": In(tentative(8)),
-                "arp": Out(tentative(8)),
-                "udp": Out(tentative(8)),
-                "is_peer": Out(1),
-            }
+            {"i": In(tentative(8)), "arp": Out(tentative(8)), "udp": Out(tentative(8))}
         )
 
     def elaborate(self, platform: object) -> Module:
@@ -86,7 +79,6 @@ class Parser(wiring.Component):
             self.arp.good.eq(delayed(m, is_arp, wait + 1)),
             self.udp.payload.eq(data),
             self.udp.valid.eq(delayed(m, in_peer | in_payload)),
-            self.is_peer.eq(delayed(m, in_peer)),
             self.udp.end.eq(end),
             self.udp.good.eq(delayed(m, delayed(m, is_udp, wait) & sums_agree)),
         ]

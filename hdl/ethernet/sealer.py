@@ -6,43 +6,48 @@ from amaranth.lib.wiring import In, Out
 
 from raspwire.hdl.ethernet import headers
 from raspwire.hdl.ethernet.addresses import Addresses
-from raspwire.hdl.ethernet.buffers import Queue, pushed, tentative
-from raspwire.hdl.ethernet.checksum import SETTLING_CLOCKS, Checksum, byte_as_word, sum_of
-from raspwire.hdl.ethernet.logic import delayed
+from raspwire.hdl.ethernet.logic import SETTLING_CLOCKS, Checksum, byte_as_word, sum_of
+from raspwire.hdl.stream import PacketQueue, Queue, delayed, words
 
-REPLY_BYTE = data.StructLayout({"data": 8, "last": 1})
 SEAL = data.StructLayout(
     {"udp_length": headers.MAX_FRAME.bit_length(), "ip_checksum": 16, "udp_checksum": 16}
 )
 
-REST_CLOCKS = SETTLING_CLOCKS + 4
-"""The least gap between two replies."""
-
+_REPLY_BYTES = 4096
 _SEALS = 64
 """Enough of the shortest replies to keep the wire busy while the longest is being made."""
+_SEALING_CLOCKS = 4
+"""From a finished seal until its queue shows whether there is room for another."""
 
 
 class Sealer(wiring.Component):
-    """Takes each reply after its peer. One that no datagram could hold is dropped."""
+    """Takes each reply after its peer, and never pauses within one. One that no datagram could
+    hold is dropped."""
 
     def __init__(self, addresses: Addresses) -> None:
-        super().__init__(
-            {
-                "i": In(pushed(REPLY_BYTE)),
-                "o": Out(tentative(8)),
-                "seals": Out(stream.Signature(SEAL)),
-                "room": Out(1),
-                "dropped": Out(1),
-            }
-        )
+        outputs = {"o": Out(stream.Signature(8)), "seals": Out(stream.Signature(SEAL))}
+        super().__init__({"i": In(words(8)), "dropped": Out(1)} | outputs)
         self._addresses = addresses
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        byte, valid = self.i.payload.data, self.i.valid
-        since_last = Signal(REST_CLOCKS - 1)
-        m.d.sync += since_last.eq(Cat(valid & self.i.payload.last, since_last))
+        longest = headers.PEER_BYTES + headers.MAX_PAYLOAD
+        m.submodules.replies = replies = PacketQueue(8, _REPLY_BYTES, headroom=longest)
+        m.submodules.seals = seals = Queue(SEAL, _SEALS)
+        wiring.connect(m, replies.o, wiring.flipped(self.o))
+        wiring.connect(m, seals.o, wiring.flipped(self.seals))
+
+        takes = self.i.valid & self.i.ready
+        byte, valid = delayed(m, self.i.payload.data), delayed(m, takes)
+        last = delayed(m, self.i.payload.last)
+        since_last, is_idle = Signal(SETTLING_CLOCKS + 3), Signal(init=1)
         is_done = since_last[-1]
+        starts = is_idle & replies.room & seals.i.ready
+        m.d.sync += [
+            since_last.eq(Cat(valid & last, since_last)),
+            is_idle.eq(is_idle & ~starts | delayed(m, is_done, _SEALING_CLOCKS)),
+            self.i.ready.eq(starts | self.i.ready & ~(self.i.valid & self.i.payload.last)),
+        ]
 
         header_bytes, address_bytes = len(headers.UDP_HEADER), len(headers.SOURCE_MAC)
         first_length = (header_bytes - headers.PEER_BYTES) % (1 << SEAL["udp_length"].width)
@@ -76,8 +81,6 @@ class Sealer(wiring.Component):
             udp.clear.eq(is_done),
         ]
 
-        m.submodules.seals = seals = Queue(SEAL, _SEALS)
-        wiring.connect(m, seals.o, wiring.flipped(self.seals))
         seal = seals.i.payload
         # A UDP checksum of 0 means that there is none, so it is sent as 0xFFFF.
         is_zero = delayed(m, udp.sum.all())
@@ -86,12 +89,11 @@ class Sealer(wiring.Component):
             seal.udp_length.eq(delayed(m, length)),
             seal.ip_checksum.eq(delayed(m, ~ip.sum)),
             seal.udp_checksum.eq(delayed(m, Mux(is_zero, 0xFFFF, ~udp.sum))),
-            self.room.eq(seals.room),
-            self.o.payload.eq(delayed(m, byte)),
-            self.o.valid.eq(delayed(m, valid & ~is_full)),
-            self.o.end.eq(since_last[1]),
-            self.o.good.eq(~too_long),
-            self.dropped.eq(delayed(m, is_done & too_long)),
+            replies.i.payload.eq(delayed(m, byte)),
+            replies.i.valid.eq(delayed(m, valid & ~is_full)),
+            replies.i.end.eq(since_last[1]),
+            replies.i.good.eq(~too_long),
+            self.dropped.eq(replies.dropped),
         ]
         return m
 

@@ -11,28 +11,21 @@ from amaranth.lib.wiring import In, Out
 
 from raspwire.hdl.ethernet import headers
 from raspwire.hdl.ethernet.addresses import Addresses
-from raspwire.hdl.ethernet.buffers import READ_CLOCKS, pushed
-from raspwire.hdl.ethernet.logic import delayed, look_up
+from raspwire.hdl.ethernet.logic import look_up
 from raspwire.hdl.ethernet.mac import GMII, MacTransmitter
 from raspwire.hdl.ethernet.sealer import SEAL, ip_header
+from raspwire.hdl.stream import delayed
 
-_STORED = wiring.Signature({"has_word": Out(1), "go": In(1), "o": Out(pushed(8))})
-"""The reading side of a `Buffer`, whose bytes lie in the order that a frame needs them."""
-
-_BYTE_CLOCKS = READ_CLOCKS + 2
+_BYTE_CLOCKS = 3
 """From an offset to its byte."""
 
 
 class Sender(wiring.Component):
+    """`arp` and `udp` have whole packets, whose bytes lie in the order that a frame needs them."""
+
     def __init__(self, addresses: Addresses) -> None:
-        super().__init__(
-            {
-                "arp": In(_STORED),
-                "udp": In(_STORED),
-                "seals": In(stream.Signature(SEAL)),
-                "o": Out(GMII),
-            }
-        )
+        stored = dict.fromkeys(("arp", "udp"), In(stream.Signature(8)))
+        super().__init__(stored | {"seals": In(stream.Signature(SEAL)), "o": Out(GMII)})
         self._addresses = addresses
 
     def elaborate(self, platform: object) -> Module:
@@ -42,7 +35,7 @@ class Sender(wiring.Component):
         seal = self.seals.payload
 
         starts, is_busy, is_arp, is_udp = Signal(), Signal(), Signal(), Signal()
-        is_wanted = self.arp.has_word | self.seals.valid
+        is_wanted = self.arp.valid | self.udp.valid & self.seals.valid
         m.d.sync += starts.eq(mac.free & is_wanted & ~starts & ~is_busy)
         offset = Signal(range(headers.PAYLOAD + 1))
         following = {at: min(at + 1, headers.PAYLOAD) for at in range(headers.PAYLOAD + 1)}
@@ -56,9 +49,9 @@ class Sender(wiring.Component):
         with m.If(starts):
             m.d.sync += [
                 is_busy.eq(1),
-                is_arp.eq(self.arp.has_word),
-                is_udp.eq(~self.arp.has_word),
-                to_follow.eq(Mux(self.arp.has_word, headers.PAYLOAD - 2, udp_count)),
+                is_arp.eq(self.arp.valid),
+                is_udp.eq(~self.arp.valid),
+                to_follow.eq(Mux(self.arp.valid, headers.PAYLOAD - 2, udp_count)),
             ]
         with m.Elif(to_follow[-1]):
             m.d.sync += [is_busy.eq(0), is_arp.eq(0), is_udp.eq(0)]
@@ -81,15 +74,14 @@ class Sender(wiring.Component):
             field(headers.IP_CHECKSUM, seal.ip_checksum),
             field(headers.UDP_LENGTH, seal.udp_length),
             field(headers.UDP_CHECKSUM, seal.udp_checksum),
+            *(delayed(m, Mux(each.ready, each.payload, 0)) for each in (self.arp, self.udp)),
         ]
-        header = delayed(m, reduce(or_, parts), _BYTE_CLOCKS - 3)
-        stored = [Mux(source.o.valid, source.o.payload, 0) for source in (self.arp, self.udp)]
         peer = chain(headers.DESTINATION_MAC, headers.DESTINATION_IP, headers.DESTINATION_PORT)
         m.d.comb += [
-            self.arp.go.eq(at(is_arp, chain(headers.DESTINATION_MAC, headers.ARP_TARGET))),
-            self.udp.go.eq(at(is_udp, chain(peer, [headers.PAYLOAD]))),
+            self.arp.ready.eq(at(is_arp, chain(headers.DESTINATION_MAC, headers.ARP_TARGET))),
+            self.udp.ready.eq(at(is_udp, chain(peer, [headers.PAYLOAD]))),
             self.seals.ready.eq(at(is_udp, headers.UDP_HEADER[-1:])),
-            mac.data.eq(delayed(m, reduce(or_, stored, header))),
+            mac.data.eq(delayed(m, reduce(or_, parts))),
             mac.valid.eq(delayed(m, is_busy, _BYTE_CLOCKS)),
         ]
         return m

@@ -1,87 +1,69 @@
 """The body of an INFO reply, counters included, kept in a RAM: as logic it costs 200 LUTs more."""
 
-from amaranth.hdl import Module, Mux, Signal
+from functools import reduce
+from operator import or_
+
+from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
+from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from raspwire.hdl.link.format import COUNTERS
-from raspwire.hdl.link.ram import Ram
-from raspwire.hdl.link.streams import PACKETS
+from raspwire.hdl.stream import delayed, words
 
+_SIZE = 64
 _COUNTER_BYTES = 4
+_MOST_DUE = 63
 
 
 class Description(wiring.Component):
-    """It never counts while it is being read, so a counter's bytes belong together."""
+    """Goes round and round the counters, at three clocks a byte, and adds to each the events since
+    its last turn. When it is `wanted`, one round starts at the fixed bytes and gives all at `o`.
+
+    That round waits for `o`, and must not last for more than 63 events of a kind.
+    """
 
     def __init__(self, fixed: bytes) -> None:
-        super().__init__(
-            {
-                # Must not pulse again until `may_count` has fallen and risen.
-                "frame": In(1),
-                # Valid with `frame`.
-                "error": In(1),
-                "may_count": Out(1),
-                "drop": In(1),
-                "wanted": In(1),
-                "o": Out(PACKETS),
-            }
-        )
-        self._start = -len(fixed) % _COUNTER_BYTES
-        self._bytes = bytes(self._start) + fixed + bytes(COUNTERS.size)
+        events = {"frames": In(1), "errors": In(1), "drops": In(2)}
+        super().__init__(events | {"wanted": In(1), "o": Out(words(8))})
+        self._fixed = fixed
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        size = len(self._bytes)
-        m.submodules.ram = ram = Ram(8, size, self._bytes)
-        frames, errors, drops = range(size - COUNTERS.size, size, _COUNTER_BYTES)
-        address, byte = ram.read_address, self.o.payload.data
-        m.d.sync += [byte.eq(ram.read_data), self.o.payload.last.eq(address == size - 1)]
-        m.d.comb += [ram.write_address.eq(address), ram.write_data.eq(byte + 1)]
+        counters = range(_SIZE - COUNTERS.size, _SIZE, _COUNTER_BYTES)
+        start = counters.start - len(self._fixed)
+        # Yosys otherwise spends a register on every input, to settle a read during a write.
+        m.submodules.memory = memory = Memory(
+            shape=8, depth=_SIZE, init=bytes(start) + self._fixed, attrs={"no_rw_check": 1}
+        )
+        writer, reader = memory.write_port(), memory.read_port(domain="comb")
+        address, byte = Signal(range(_SIZE), init=counters.start), Signal(8, reset_less=True)
+        reading, adding, writing = Signal(init=1), Signal(), Signal()
+        m.d.comb += [
+            reader.addr.eq(address),
+            writer.addr.eq(address),
+            writer.data.eq(byte),
+            writer.en.eq(writing),
+        ]
 
-        frame_due, error_due, drop_taken = Signal(), Signal(), Signal()
-        drops_due = Signal(6)
-        with m.If(self.drop != drop_taken):
-            m.d.sync += drops_due.eq(drops_due + Mux(self.drop, 1, -1))
-        m.d.sync += drop_taken.eq(0)
-        m.d.comb += self.may_count.eq(~frame_due & ~error_due)
-        reporting = Signal()
-        with m.FSM():
-            with m.State("idle"):
-                m.d.sync += reporting.eq(0)
-                m.next = "read"
-                with m.If(frame_due):
-                    m.d.sync += [address.eq(frames), frame_due.eq(0)]
-                with m.Elif(error_due):
-                    m.d.sync += [address.eq(errors), error_due.eq(0)]
-                with m.Elif(drops_due.any()):
-                    m.d.sync += [address.eq(drops), drop_taken.eq(1)]
-                with m.Elif(self.wanted):
-                    m.d.sync += [address.eq(self._start), reporting.eq(1)]
-                with m.Else():
-                    m.next = "idle"
-            with m.State("read"):
-                m.next = "fetch"
-            with m.State("fetch"):
-                with m.If(reporting):
-                    m.next = "offer"
-                with m.Else():
-                    m.next = "increment"
-            with m.State("increment"):
-                m.d.comb += ram.write.eq(1)
-                m.d.sync += address.eq(address + 1)
-                with m.If(byte.all() & ~address[:2].all()):
-                    m.next = "read"
-                with m.Else():
-                    m.next = "idle"
-            with m.State("offer"):
-                m.d.comb += self.o.valid.eq(1)
-                with m.If(self.o.ready):
-                    m.d.sync += address.eq(address + 1)
-                    with m.If(self.o.payload.last):
-                        m.next = "idle"
-                    with m.Else():
-                        m.next = "read"
-        with m.If(self.frame):
-            m.d.sync += [frame_due.eq(1), error_due.eq(self.error)]
+        addends = []
+        for place, events in zip(counters, (self.frames, self.errors, self.drops), strict=True):
+            due, has_turn = Signal(range(_MOST_DUE + 1)), delayed(m, reading & (address == place))
+            m.d.sync += due.eq(Mux(has_turn, events, due + events))
+            addends.append(Mux(has_turn, due, 0))
+        carry, carries_in = Signal(reset_less=True), Signal()
+        total = delayed(m, reader.data) + reduce(or_, addends, carries_in)
+        with m.If(adding):
+            m.d.sync += Cat(byte, carry).eq(total)
+
+        reporting, is_last = Signal(), delayed(m, address.all())
+        moves = writing & (self.o.ready | ~reporting)
+        m.d.sync += [reading.eq(moves), adding.eq(reading), writing.eq(adding | writing & ~moves)]
+        m.d.comb += [self.o.valid.eq(writing & reporting), self.o.payload.eq(Cat(byte, is_last))]
+        reports_next = self.wanted & ~reporting
+        with m.If(moves):
+            m.d.sync += [address.eq(address + 1), carries_in.eq(carry & ~address[:2].all())]
+            with m.If(is_last):
+                m.d.sync += address.eq(Mux(reports_next, start, counters.start))
+                m.d.sync += reporting.eq(reports_next)
         return m

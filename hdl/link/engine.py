@@ -1,170 +1,303 @@
-"""Answers well-formed requests, one at a time. It is built to be small, not fast."""
+"""The link protocol, whatever carries its packets.
 
-from amaranth.hdl import Cat, Module, Mux, Signal, Value
-from amaranth.lib import wiring
+    i -> screen -> requests -> dispatcher -> core -> serialiser -> collector -> o
+                                 |    |                             ^  ^  ^
+                                 |    +--- frame marks -------------+  |  description
+                                 +-------- reply headers --------------+
+
+The dispatcher decides what each request does, and the collector puts its reply together. Each part
+can move a byte a clock, so the queues between them alone set the engine's speed and size.
+"""
+
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from raspwire.compiler.interface.ports import USER_ERROR
 from raspwire.hdl.link.description import Description
-from raspwire.hdl.link.format import REPLY, Capacity, Kind, WireFormat
-from raspwire.hdl.link.streams import PACKETS, REQUESTS, core_signature
-from raspwire.hdl.link.words import Assembler, Serialiser
+from raspwire.hdl.link.format import REPLY, STAMP_BYTES, STATUS_MORE, Capacity, Kind, WireFormat
+from raspwire.hdl.link.screen import REQUEST_BYTE, Ends, Screen
+from raspwire.hdl.link.socket import core_signature, result_stream
+from raspwire.hdl.stream import (
+    DeepQueue,
+    PacketQueue,
+    Queue,
+    Slot,
+    Tally,
+    chain,
+    delayed,
+    tentative,
+    words,
+)
+
+_HEADER_BYTE = data.StructLayout({"data": 8, "last": 1, "results": 1, "describe": 1, "clear": 1})
+"""Of a reply. The header's final byte says what follows it: `last` is for nothing."""
+
+_MARKS = stream.Signature(1)
+"""A word for each frame that has gone to the core, which says whether it is its request's last."""
+
+# A block RAM of each, which keeps a core busy if its latency is under 4,000 clocks.
+_HEADERS_IN_FLIGHT = 1024
+_FRAMES_IN_FLIGHT = 16384
 
 
 class Engine(wiring.Component):
-    def __init__(self, wire: WireFormat, capacity: Capacity) -> None:
+    """Answers the requests at `i`, of which it stores `buffer_bytes`, a power of two.
+
+    If it `is_fast`, requests overlap in the core, and bytes may come and go on every clock.
+    Otherwise it has the least logic, and they come at least two clocks apart. The first
+    `address_bytes` of a request are the transport's, and come back in front of the reply.
+    `drops` counts what the transport loses itself, which includes packets that are not `good`.
+    `o.ready` should come from a register, and see `Description` for how long it may be low.
+    """
+
+    def __init__(
+        self,
+        wire: WireFormat,
+        capacity: Capacity,
+        buffer_bytes: int,
+        *,
+        is_fast: bool,
+        address_bytes: int = 0,
+    ) -> None:
         core = core_signature(wire.interface)
-        super().__init__({"i": In(REQUESTS), "o": Out(PACKETS), "core": Out(core), "drop": In(1)})
+        super().__init__(
+            {"i": In(tentative(8)), "o": Out(words(8)), "core": Out(core), "drops": In(2)}
+        )
+        self._wire, self._capacity, self._buffer_bytes = wire, capacity, buffer_bytes
+        self._is_fast, self._address_bytes = is_fast, address_bytes
+
+    def elaborate(self, platform: object) -> Module:
+        m, wire, core = Module(), self._wire, wiring.flipped(self.core)
+        m.submodules.dispatcher = dispatcher = _Dispatcher(wire, bool(self._address_bytes))
+        m.submodules.collector = collector = _Collector()
+        m.submodules.description = description = Description(wire.description(self._capacity))
+
+        byte = self.o.payload.shape()
+        if self._is_fast:
+            headers = DeepQueue(_HEADER_BYTE, _HEADERS_IN_FLIGHT)
+            marks = DeepQueue(1, _FRAMES_IN_FLIGHT)
+            results, result_bytes = {"results": Queue(core.o.payload.shape())}, Queue(byte)
+        else:
+            headers, marks = Slot(_HEADER_BYTE), Tally(self._buffer_bytes)
+            results, result_bytes = {}, Slot(byte)
+        requests = PacketQueue(REQUEST_BYTE, self._buffer_bytes, is_fast=self._is_fast)
+
+        screen, serialiser = Screen(wire, self._address_bytes), _Serialiser(wire)
+        chain(m, wiring.flipped(self.i), dispatcher.i, screen=screen, requests=requests)
+        chain(m, dispatcher.headers, collector.headers, headers=headers)
+        chain(m, dispatcher.marks, collector.marks, marks=marks)
+        chain(m, core.o, collector.results, **results, serialiser=serialiser, bytes=result_bytes)
+        wiring.connect(m, dispatcher.tokens, core.i)
+        if wire.interface.parameters:
+            wiring.connect(m, dispatcher.parameters, core.c)
+        wiring.connect(m, description.o, collector.description)
+        wiring.connect(m, collector.o, wiring.flipped(self.o))
+        # A CLEAR reaches the collector after every earlier result, so the core is then empty.
+        m.d.comb += [
+            # A CLEAR reaches the collector after every earlier result, so the core is then empty.
+            core.clear.eq(collector.clear),
+            dispatcher.cleared.eq(collector.clear),
+            description.wanted.eq(collector.describing),
+            description.frames.eq(collector.frames),
+            description.errors.eq(collector.errors),
+        ]
+        # The screen and the queue each take a clock over a packet's end.
+        arrived_whole = delayed(m, self.i.good, 2)
+        m.d.sync += description.drops.eq(self.drops + (requests.dropped & arrived_whole))
+        return m
+
+
+class _Dispatcher(wiring.Component):
+    """Turns each request's header into its reply's, and gives the body to the core or skips it."""
+
+    def __init__(self, wire: WireFormat, has_address: bool) -> None:
+        ports = {
+            "i": In(stream.Signature(REQUEST_BYTE)),
+            "headers": Out(stream.Signature(_HEADER_BYTE)),
+            "marks": Out(_MARKS),
+            "tokens": Out(words(wire.interface.problem.vocabulary.encoding.width)),
+            "parameters": Out(words(wire.interface.parameter_width)),
+            "cleared": In(1),
+        }
+        super().__init__(ports)
+        self._wire, self._has_address = wire, has_address
+
+    def elaborate(self, platform: object) -> Module:
+        m, wire, byte = Module(), self._wire, self.i.payload
+        has_parameters = bool(wire.interface.parameters)
+        ends_field, ends_request = byte.ends >= Ends.FIELD, byte.ends == Ends.REQUEST
+
+        in_header, running, loading = Signal(init=1), Signal(), Signal()
+        skipping, clearing, marking = Signal(), Signal(), self.marks.valid
+        field = Signal(3 + self._has_address, init=1)
+        *_, in_kind, in_stamp, in_tag = field
+        copies = self.headers.valid & self.headers.ready
+        with m.If(copies & ends_field):
+            m.d.sync += field.eq(field.rotate_left(1))
+
+        kind = Signal(range(len(Kind) if has_parameters else Kind.RUN + 1), reset_less=True)
+        own, stamp_matches, is_half_loaded = Signal(8), Signal(reset_less=True), Signal()
+        with m.If(in_kind):
+            m.d.sync += [kind.eq(byte.data), stamp_matches.eq(1)]
+        with m.If(in_stamp & self.i.valid & (byte.data != own)):
+            m.d.sync += stamp_matches.eq(0)
+        # These settle while the stamp goes by, or the tag.
+        describes, clears = delayed(m, kind == Kind.INFO), delayed(m, kind == Kind.CLEAR)
+        runs = delayed(m, (kind == Kind.RUN) & stamp_matches & ~is_half_loaded)
+        loads = delayed(m, (kind == Kind.LOAD) | (kind == Kind.LOAD_LAST)) & stamp_matches
+        restamps = copies & in_tag & (clears | loads)
+        m.d.comb += own.eq(self._stamp(m, copies & in_stamp, restamps))
+        with m.If(restamps):
+            m.d.sync += is_half_loaded.eq(kind == Kind.LOAD)
+
+        header, ends_header = self.headers.payload, in_tag & ends_field
+        m.d.comb += [
+            self.headers.valid.eq(in_header & self.i.valid),
+            header.data.eq(Mux(in_stamp, own, byte.data | Mux(in_kind, REPLY, 0))),
+            header.last.eq(ends_header & ~runs & ~describes),
+            header.results.eq(ends_header & runs),
+            header.describe.eq(ends_header & describes),
+            header.clear.eq(ends_header & clears),
+        ]
+
+        # The byte that ends a word waits at `i` for the core, and the others wait here.
+        earlier = Signal(8 * (max(wire.token_bytes, wire.parameter_bytes) - 1), reset_less=True)
+        word = Cat(earlier, byte.data)
+        with m.If(self.i.valid & ~ends_field):
+            m.d.sync += earlier.eq(word[8:])
+
+        def feed(port: stream.Interface, state: Value, size: int, last: Value) -> Value:
+            """Returns whether the byte is taken."""
+            is_whole = ends_field | (size == 1)
+            m.d.comb += [
+                port.valid.eq(state & self.i.valid & is_whole),
+                port.payload.data.eq(word[-8 * size :]),
+                port.payload.last.eq(last),
+            ]
+            return state & (port.ready | ~is_whole)
+
+        ends_frame, ends_load = byte.ends >= Ends.FRAME, ends_request & ~is_half_loaded
+        m.d.comb += self.i.ready.eq(
+            in_header & self.headers.ready
+            | feed(self.tokens, running, wire.token_bytes, ends_frame)
+            | feed(self.parameters, loading, wire.parameter_bytes, ends_load)
+            | skipping
+        )
+
+        # A core may withhold results while a frame is half sent, so the wait for room for a mark
+        # comes between frames. Its clock is the one that the frame's length had on the wire.
+        with m.If(~marking):
+            m.d.sync += self.marks.payload.eq(ends_request)
+        decides, is_last = copies & ends_header, self.i.valid & ends_request
+        _one_hot(
+            m,
+            (in_header, decides & runs, running),
+            (running, self.i.valid & ends_frame & self.tokens.ready, marking),
+            (marking, self.marks.ready & ~self.marks.payload, running),
+            (marking, self.marks.ready & self.marks.payload, in_header),
+            (in_header, decides & loads, loading),
+            (loading, is_last & self.parameters.ready, in_header),
+            (in_header, decides & clears, clearing),
+            (clearing, self.cleared, in_header),
+            (in_header, decides & ~ends_request & ~runs & ~loads, skipping),
+            (skipping, is_last, in_header),
+        )
+        return m
+
+    def _stamp(self, m: Module, turns: Value, replaces: Value) -> Value:
+        """A byte of the board's stamp. The next comes as it `turns`, or the tag `replaces` it."""
+        stamp = Const(self._wire.first_stamp, 8 * STAMP_BYTES)
+        if not self._wire.interface.parameters:
+            index = Signal(range(STAMP_BYTES))
+            m.d.sync += index.eq(index + turns)
+            return stamp.word_select(index, 8)
+        stamp = Signal(len(stamp), init=stamp.value)
+        with m.If(turns | replaces):
+            m.d.sync += stamp.eq(Cat(stamp[8:], Mux(turns, stamp[:8], self.i.payload.data)))
+        return stamp[:8]
+
+
+class _Serialiser(wiring.Component):
+    """Cuts results into bytes and adds status bytes. The one that closes a frame is `last`."""
+
+    def __init__(self, wire: WireFormat) -> None:
+        super().__init__({"i": In(result_stream(wire.interface)), "o": Out(words(8))})
         self._wire = wire
-        self._capacity = capacity
-        self._kind = Signal(range(len(Kind)), reset_less=True, name="kind")
-        self._accepted = Signal(reset_less=True, name="accepted")
-        self._loading = Signal(name="loading")
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        fixed = self._wire.description(self._capacity)
-        m.submodules.description = description = Description(fixed)
-        m.d.comb += description.drop.eq(self.drop)
-        tokens = self._assembler(m, "i")
-        parameters = self._assembler(m, "c") if self._wire.interface.parameters else None
-        m.submodules.results = results = Serialiser(self._wire)
-        wiring.connect(m, wiring.flipped(self.core.o), results.i)
-
-        with m.If(self.o.ready):
-            m.d.sync += self.o.valid.eq(0)
-        m.d.sync += [self.core.clear.eq(0), description.frame.eq(0)]
-        with m.FSM():
-            self._header(m)
-            self._describe(m, description)
-            self._run(m, tokens, results, description)
-            if parameters is not None:
-                self._load(m, parameters)
-            with m.State("skip"):
-                m.d.comb += self.i.ready.eq(1)
-                with m.If(self.i.valid & self.i.payload.last):
-                    m.next = "kind"
+        result, size = self.i.payload, self._wire.result_bytes
+        status = Mux(result.last, result.user, STATUS_MORE)
+        padded = Cat(result.data, Const(0, 8 * size - len(result.data)), status)
+        index = Signal(range(size + 1))
+        has_status = result.last | self._wire.generates
+        is_final = (index == size) | (index == size - 1) & ~has_status
+        m.d.comb += [
+            self.o.valid.eq(self.i.valid),
+            self.o.payload.data.eq(padded.word_select(index, 8)),
+            self.o.payload.last.eq(result.last & (index == size)),
+            self.i.ready.eq(self.o.ready & is_final),
+        ]
+        with m.If(self.o.valid & self.o.ready):
+            m.d.sync += index.eq(Mux(is_final, 0, index + 1))
         return m
 
-    def _reply(self, m: Module, byte: Value, last: Value | int = 0) -> None:
-        out = self.o.payload
-        m.d.sync += [self.o.valid.eq(1), out.data.eq(byte), out.last.eq(last)]
 
-    def _header(self, m: Module) -> None:
-        """Each byte of the request's header gives the same byte of the reply's."""
-        byte, kind, accepted = self.i.payload.data, self._kind, self._accepted
-        has_parameters = bool(self._wire.interface.parameters)
-        stamp = Signal(32, init=self._wire.first_stamp)
-        index = Signal(2)
-        step = self.i.valid & ~self.o.valid
+class _Collector(wiring.Component):
+    """Follows each header with what it asks for. `frames`, `errors` and `clear` are pulses."""
 
-        with m.State("kind"), m.If(step):
-            m.d.comb += self.i.ready.eq(1)
-            self._reply(m, byte | REPLY)
-            m.d.sync += [kind.eq(byte), accepted.eq(1)]
-            m.next = "stamp"
-        with m.State("stamp"), m.If(step):
-            m.d.comb += self.i.ready.eq(1)
-            own = stamp.word_select(index, 8)
-            self._reply(m, own)
-            m.d.sync += [index.eq(index + 1), accepted.eq(accepted & (byte == own))]
-            with m.If(index == 3):
-                m.next = "decide"
-        with m.State("decide"):
-            with m.If(kind.matches(Kind.INFO, Kind.CLEAR)):
-                m.d.sync += accepted.eq(1)
-            with m.Elif((kind == Kind.RUN) & self._loading):
-                m.d.sync += accepted.eq(0)
-            m.next = "tag"
-        with m.State("tag"), m.If(step):
-            m.d.comb += self.i.ready.eq(1)
-            only_reads = kind.matches(Kind.INFO, Kind.RUN)
-            self._reply(m, byte, last=(index == 3) & ~(accepted & only_reads))
-            m.d.sync += index.eq(index + 1)
-            if has_parameters:
-                with m.If(accepted & ~only_reads):
-                    m.d.sync += stamp.eq(Cat(stamp[8:], byte))
-            with m.If(index == 3):
-                m.next = "dispatch"
-        with m.State("dispatch"):
-            with m.If(~accepted):
-                m.next = "skip"
-            with m.Elif(kind == Kind.INFO):
-                m.next = "describe"
-            if has_parameters:
-                with m.Elif(kind == Kind.CLEAR):
-                    m.d.sync += [self.core.clear.eq(1), self._loading.eq(0)]
-                    m.next = "kind"
-                with m.Elif(kind != Kind.RUN):
-                    m.d.sync += self._loading.eq(kind == Kind.LOAD)
-                    m.next = "load"
-            with m.Else():
-                m.next = "run"
+    def __init__(self) -> None:
+        ports = {
+            "headers": In(stream.Signature(_HEADER_BYTE)),
+            "marks": In(_MARKS),
+            "results": In(words(8)),
+            "description": In(words(8)),
+            "o": Out(words(8)),
+        }
+        super().__init__(ports | dict.fromkeys(("describing", "frames", "errors", "clear"), Out(1)))
 
-    def _describe(self, m: Module, description: Description) -> None:
-        byte = description.o.payload
-        with m.State("describe"):
-            m.d.comb += [description.wanted.eq(1), description.o.ready.eq(~self.o.valid)]
-            with m.If(description.o.valid & ~self.o.valid):
-                self._reply(m, byte.data, byte.last)
-                with m.If(byte.last):
-                    m.next = "kind"
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        header, result, text = self.headers.payload, self.results.payload, self.description.payload
+        in_header, in_results, describing = Signal(init=1), Signal(), self.describing
 
-    def _run(
-        self, m: Module, tokens: Assembler, results: Serialiser, description: Description
-    ) -> None:
-        feeding = Signal(init=1)
-        entered = Signal()
-        inside = Signal(range(self._capacity.credit_bytes))
-        # These lag behind `inside`, but by less than the time between the ends of two frames.
-        may_close, is_final = Signal(), Signal()
-        answer = results.o.payload
-        with m.State("run"):
-            m.d.sync += [
-                may_close.eq(inside.any() & description.may_count),
-                is_final.eq(~feeding & ~entered & (inside == 1)),
-            ]
-            with m.If(entered != description.frame):
-                m.d.sync += inside.eq(inside + Mux(entered, 1, -1))
-
-            m.d.sync += entered.eq(0)
-            with m.If(feeding), m.If(self._feed(m, tokens)):
-                m.d.sync += [
-                    entered.eq(self.i.payload.ends_frame),
-                    feeding.eq(~self.i.payload.last),
-                ]
-
-            with m.If(results.o.valid & ~self.o.valid & (may_close | ~answer.last)):
-                m.d.comb += results.o.ready.eq(1)
-                self._reply(m, answer.data, last=answer.last & is_final)
-                m.d.sync += [
-                    description.frame.eq(answer.last),
-                    description.error.eq((answer.data & USER_ERROR).any()),
-                ]
-                with m.If(answer.last & is_final):
-                    m.next = "ran"
-        with m.State("ran"):
-            m.d.sync += [inside.eq(0), feeding.eq(1)]
-            m.next = "kind"
-
-    def _load(self, m: Module, parameters: Assembler) -> None:
-        with m.State("load"), m.If(self._feed(m, parameters) & self.i.payload.last):
-            m.next = "loaded"
-        with m.State("loaded"), m.If(~parameters.o.valid):
-            m.next = "kind"
-
-    def _feed(self, m: Module, assembler: Assembler) -> Value:
-        """Returns whether a byte of the request goes to `assembler` in this clock."""
-        m.d.comb += [assembler.i.valid.eq(self.i.valid), self.i.ready.eq(assembler.i.ready)]
-        return self.i.valid & assembler.i.ready
-
-    def _assembler(self, m: Module, name: str) -> Assembler:
-        """Makes the words for one of the core's input streams."""
-        port = getattr(self.core, name)
-        m.submodules[f"{name}_words"] = assembler = Assembler(len(port.payload.data))
-        wiring.connect(m, assembler.o, wiring.flipped(port))
+        # Only the byte that closes a frame waits for its mark, which follows the last token.
+        may_pass = in_results & (~result.last | self.marks.valid)
+        for source, turn in (
+            (self.headers, in_header),
+            (self.results, may_pass),
+            (self.description, describing),
+        ):
+            m.d.comb += source.ready.eq(turn & self.o.ready)
+            with m.If(turn & source.valid):
+                m.d.comb += self.o.valid.eq(1)
+        body = Mux(in_results, Cat(result.data, result.last & self.marks.payload), text)
         m.d.comb += [
-            assembler.i.payload.data.eq(self.i.payload.data),
-            assembler.i.payload.last.eq(self.i.payload.ends_frame),
+            self.o.payload.eq(Mux(in_header, Cat(header.data, header.last), body)),
+            self.marks.ready.eq(in_results & self.o.ready & self.results.valid & result.last),
         ]
-        return assembler
+
+        copies = self.headers.valid & self.headers.ready
+        closes = self.marks.valid & self.marks.ready
+        m.d.sync += [
+            self.clear.eq(copies & header.clear),
+            self.frames.eq(closes),
+            self.errors.eq(closes & (result.data & USER_ERROR).any()),
+        ]
+        _one_hot(
+            m,
+            (in_header, copies & header.results, in_results),
+            (in_results, closes & self.marks.payload, in_header),
+            (in_header, copies & header.describe, describing),
+            (describing, self.description.valid & self.o.ready & text.last, in_header),
+        )
+        return m
+
+
+def _one_hot(m: Module, *moves: tuple[Signal, Value, Signal]) -> None:
+    """A state machine of (from, when, to), with a register for each state: `m.FSM` would put a
+    decoder in every handshake. Two moves from one state must exclude each other."""
+    for source, when, target in moves:
+        with m.If(source & when):
+            m.d.sync += [source.eq(0), target.eq(1)]

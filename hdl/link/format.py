@@ -25,6 +25,8 @@ REPLY = 0x80
 
 HEADER = struct.Struct("<BII")
 """Kind, stamp and tag."""
+STAMP_BYTES = 4
+"""And those of a tag, which may become the stamp."""
 
 IDENTITY = struct.Struct("<BQ")
 """Version and design ID: how the body of an INFO reply starts in every version."""

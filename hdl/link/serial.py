@@ -1,18 +1,15 @@
 """The whole link, from a UART's two pins to a core's ports."""
 
-from itertools import pairwise
-
 from amaranth.hdl import Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from raspwire.hdl.link.buffer import RequestBuffer
 from raspwire.hdl.link.engine import Engine
 from raspwire.hdl.link.format import HEADER, MAX_PROBES, Capacity, WireFormat
-from raspwire.hdl.link.screen import Screen
-from raspwire.hdl.link.slip import Deframer, Framer
-from raspwire.hdl.link.streams import core_signature
+from raspwire.hdl.link.slip import SlipDecoder, SlipEncoder
+from raspwire.hdl.link.socket import core_signature
 from raspwire.hdl.link.uart import Receiver, Transmitter
+from raspwire.hdl.stream import Slot, chain
 
 _PROBE_ROOM = MAX_PROBES * HEADER.size
 _CREDIT_REQUESTS = 8
@@ -36,27 +33,15 @@ class SerialLink(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.receiver = receiver = Receiver(self._clocks_per_bit)
-        m.submodules.deframer = deframer = Deframer()
-        m.submodules.screen = screen = Screen(self._wire)
-        m.submodules.buffer = buffer = RequestBuffer(self.depth)
-        m.submodules.engine = engine = Engine(self._wire, self.capacity)
-        m.submodules.framer = framer = Framer()
         m.submodules.transmitter = transmitter = Transmitter(self._clocks_per_bit)
-        chain: list[wiring.Component] = [
-            receiver,
-            deframer,
-            screen,
-            buffer,
-            engine,
-            framer,
-            transmitter,
-        ]
-        for source, sink in pairwise(chain):
-            wiring.connect(m, source.o, sink.i)
+        m.submodules.engine = engine = Engine(self._wire, self.capacity, self.depth, is_fast=False)
+        reply = Slot(engine.o.payload.shape())
+        chain(m, receiver.o, engine.i, decoder=SlipDecoder())
+        chain(m, engine.o, transmitter.i, reply=reply, encoder=SlipEncoder())
         wiring.connect(m, engine.core, wiring.flipped(self.core))
         m.d.comb += [
             receiver.line.eq(self.rx),
             self.tx.eq(transmitter.line),
-            engine.drop.eq(buffer.dropped),
+            engine.drops.eq(engine.i.end & ~engine.i.good),
         ]
         return m

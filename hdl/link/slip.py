@@ -15,8 +15,8 @@ from raspwire.hdl.link.format import (
     SLIP_ESCAPED_END,
     SLIP_ESCAPED_ESCAPE,
 )
-from raspwire.hdl.link.streams import ARRIVALS, BYTES, PACKETS
-from raspwire.hdl.link.uart import RECEIVED
+from raspwire.hdl.link.uart import BYTES, RECEIVED
+from raspwire.hdl.stream import tentative, words
 
 
 class _SerialCrc(wiring.Component):
@@ -49,11 +49,11 @@ class _SerialCrc(wiring.Component):
         return m
 
 
-class Deframer(wiring.Component):
+class SlipDecoder(wiring.Component):
     """Bytes must be at least 12 clocks apart."""
 
     def __init__(self) -> None:
-        super().__init__({"i": In(RECEIVED), "o": Out(ARRIVALS)})
+        super().__init__({"i": In(RECEIVED), "o": Out(tentative(8))})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -70,9 +70,9 @@ class Deframer(wiring.Component):
                 got_byte.eq((raw != SLIP_END) & (raw != SLIP_ESCAPE)),
             ]
 
-        # Which byte was the last before the CRC is known only when the packet ends.
-        held = Signal(8 * (CRC_BYTES + 1), reset_less=True)
-        filled = Signal(CRC_BYTES + 1)
+        # Which bytes are the CRC is known only when the packet ends, so each waits that long.
+        held = Signal(8 * CRC_BYTES, reset_less=True)
+        filled = Signal(CRC_BYTES)
         with m.If(got_byte):
             m.d.sync += [held.eq(Cat(held[8:], byte)), filled.eq(Cat(1, filled))]
         with m.If(got_end):
@@ -81,17 +81,17 @@ class Deframer(wiring.Component):
         m.d.comb += [
             crc.i.payload.eq(byte),
             crc.restart.eq(got_end),
-            self.o.valid.eq(got_byte & filled[-1] | got_end & filled[0]),
-            self.o.payload.data.eq(held[:8]),
-            self.o.payload.last.eq(got_end),
-            self.o.payload.bad.eq(~crc.matches | ~filled[-1]),
+            self.o.valid.eq(got_byte & filled[-1]),
+            self.o.payload.eq(held[:8]),
+            self.o.end.eq(got_end & filled[0]),
+            self.o.good.eq(crc.matches),
         ]
         return m
 
 
 class _CrcAppender(wiring.Component):
     def __init__(self) -> None:
-        super().__init__({"i": In(PACKETS), "o": Out(PACKETS)})
+        super().__init__({"i": In(words(8)), "o": Out(words(8))})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -130,9 +130,9 @@ class _CrcAppender(wiring.Component):
         return m
 
 
-class Framer(wiring.Component):
+class SlipEncoder(wiring.Component):
     def __init__(self) -> None:
-        super().__init__({"i": In(PACKETS), "o": Out(BYTES)})
+        super().__init__({"i": In(words(8)), "o": Out(BYTES)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

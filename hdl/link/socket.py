@@ -1,11 +1,29 @@
 """Fits a core's Verilog module to a link, so that a board runs the very text that was verified."""
 
 from amaranth.hdl import Cat, ClockSignal, Instance, Module, ResetSignal, Signal
-from amaranth.lib import wiring
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
 
 from raspwire.compiler.interface.manifest import verilog_ports
 from raspwire.compiler.interface.ports import Interface
-from raspwire.hdl.link.streams import core_signature
+from raspwire.hdl.stream import words
+
+
+def result_stream(interface: Interface) -> stream.Signature:
+    fields = {"data": interface.result.width, "last": 1, "user": interface.user_width}
+    return stream.Signature(data.StructLayout(fields))
+
+
+def core_signature(interface: Interface) -> wiring.Signature:
+    """A core as its link sees it: one token a beat however many lanes it has, and a reset."""
+    members = {
+        "i": Out(words(interface.problem.vocabulary.encoding.width)),
+        "o": In(result_stream(interface)),
+        "clear": Out(1),
+    }
+    if interface.parameters:
+        members["c"] = Out(words(interface.parameter_width))
+    return wiring.Signature(members)
 
 
 class CoreSocket(wiring.Component):

@@ -7,11 +7,10 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
-from raspwire.hdl.link.streams import BYTES
-
 MIN_CLOCKS_PER_BIT = 8
 """Keeps each sample within an eighth of a bit of the middle."""
 
+BYTES = stream.Signature(8)
 RECEIVED = stream.Signature(8, always_ready=True)
 
 

@@ -15,7 +15,7 @@ from raspwire.boards.host.transport import Transport
 from raspwire.boards.jobs import Progress, silently
 from raspwire.compiler.errors import RaspwireError
 from raspwire.sim.runner import Model, Simulation, Simulator
-from raspwire.sim.virtual.chips import Chip, board_top, unpacked_bitstream
+from raspwire.sim.virtual.chips import VirtualChip, board_top, unpacked_bitstream
 from raspwire.sim.virtual.settings import ADDRESS_FILE, SETTINGS_VARIABLE, BenchSettings
 from raspwire.sim.virtual.uart import VirtualUart
 from raspwire.sim.virtual.udp import VirtualUdp
@@ -34,7 +34,7 @@ class VirtualLink(Protocol):
     def bench(self) -> str:
         """The cocotb module, which reads `BenchSettings` and writes `ADDRESS_FILE`."""
 
-    def model(self, chip: Chip, record: Record) -> Model: ...
+    def model(self, chip: VirtualChip, record: Record) -> Model: ...
 
     def connect(self, address: str) -> Transport: ...
 

@@ -4,20 +4,30 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import resources
-from typing import Any
+from typing import Any, NamedTuple
 
 from raspwire.boards.clocks import Clock
-from raspwire.boards.folder import CORE_FILE, VIRTUAL_FILE, Build
+from raspwire.boards.folder import CORE_FILE, VIRTUAL_FILE, Build, Record
 from raspwire.boards.jobs import Job, Progress
 from raspwire.boards.routing import BITSTREAM, PINS, route_board
 from raspwire.boards.toolchain import find_tools, system_tool, yosys_data
 from raspwire.boards.top import TOP
 from raspwire.boards.uart import Uart
 from raspwire.compiler.errors import RaspwireError
+from raspwire.sim.runner import Model
+
+
+class BenchPin(NamedTuple):
+    """A port of the chip that the bench drives or watches, under a shorter name."""
+
+    port: str
+    direction: str
+    name: str
+    width: int = 1
 
 
 @dataclass(frozen=True)
-class Chip:
+class VirtualChip:
     sources: Mapping[str, str]
     """The first defines the module `TOP`, whose ports are the chip's pins."""
     clock: Clock
@@ -26,17 +36,35 @@ class Chip:
     """From the bitstream that `flash` would send."""
     defines: Mapping[str, object] = field(default_factory=dict)
 
+    def on_bench(self, record: Record, link_pins: Sequence[BenchPin]) -> Model:
+        """The chip in a module whose ports are `oscillator` and these pins."""
+        pins = [BenchPin(record.oscillator_port, "input", "oscillator"), *link_pins]
+        # Some of the chip's ports are inout, and those can be joined only to wires.
+        wires = [f"wire {port} = {level};" for port, level in record.resting_ports.items()]
+        ports = []
+        for port, direction, name, width in pins:
+            bits = f"[{width - 1}:0] " if width > 1 else ""
+            ports.append(f"{direction} {bits}{name}")
+            is_input = direction == "input"
+            wires.append(f"wire {bits}{port};")
+            wires.append(f"assign {port} = {name};" if is_input else f"assign {name} = {port};")
+        joined = [*record.resting_ports, *(pin.port for pin in pins)]
+        chip = f"{TOP} chip({', '.join(f'.{port}({port})' for port in joined)});"
+        lines = [f"module virtual_board({', '.join(ports)});", *wires, chip, "endmodule\n"]
+        sources = {**self.sources, "virtual_board.v": "\n".join(lines)}
+        return Model("virtual_board", sources, self.defines, [pin.name for pin in pins])
 
-def board_top(build: Build) -> Chip:
+
+def board_top(build: Build) -> VirtualChip:
     record = build.record
     sources = {name: build.read(name).decode() for name in (VIRTUAL_FILE, CORE_FILE)}
     sources["cells.v"] = resources.files(__package__).joinpath("cells.v").read_text()
     differences = ["models stand in for the PLL and the pins' buffers"]
     differences += _link_differences(record.link, record.virtual_link)
-    return Chip(sources, Clock(record.clock_mhz), record.virtual_link, differences)
+    return VirtualChip(sources, Clock(record.clock_mhz), record.virtual_link, differences)
 
 
-def unpacked_bitstream(build: Build, progress: Progress) -> Chip:
+def unpacked_bitstream(build: Build, progress: Progress) -> VirtualChip:
     """Builds the same core again without the PLL and DSP blocks, which cannot be unpacked.
 
     The core's Verilog is unchanged, so the design ID that the board reports is still true.
@@ -74,7 +102,9 @@ def unpacked_bitstream(build: Build, progress: Progress) -> Chip:
     if record.resources.dsps:
         differences.append(f"LUTs do the work of {record.resources.dsps} DSP blocks")
     differences += _link_differences(record.link, link.to_json())
-    return Chip(sources, clock, link.to_json(), differences, {"NO_ICE40_DEFAULT_ASSIGNMENTS": 1})
+    return VirtualChip(
+        sources, clock, link.to_json(), differences, {"NO_ICE40_DEFAULT_ASSIGNMENTS": 1}
+    )
 
 
 def _without_redeclared_ports(verilog: str) -> str:

@@ -1,18 +1,14 @@
-"""The screen, buffer and engine together, at the level of packets, round a scripted core."""
+"""The engine, both small and fast, at the level of packets, round a scripted core."""
 
 import random
 from functools import partial
-from itertools import pairwise
 
 import pytest
-from amaranth.hdl import Module
-from amaranth.lib import wiring
+from amaranth.hdl import Cat
 from amaranth.sim import Simulator
 
-from raspwire.hdl.link.buffer import RequestBuffer
 from raspwire.hdl.link.engine import Engine
 from raspwire.hdl.link.format import COUNTERS, HEADER, REPLY, Capacity, Kind, WireFormat
-from raspwire.hdl.link.screen import Screen
 from support.link import interface
 
 CAPACITY = Capacity(100, 200, 100, 8)
@@ -31,37 +27,42 @@ def counters(info_reply):
     return COUNTERS.unpack(info_reply[-COUNTERS.size :])
 
 
+@pytest.fixture(params=[False, True], ids=["small", "fast"])
+def make_bench(request):
+    return partial(Bench, request.param)
+
+
 class Bench:
     """The core answers a whole frame with `program(frame)`: results, and the last `tuser`."""
 
-    def __init__(self, design, program=lambda frame: (frame[::-1], 0), stalls=0.0):
-        self.wire, self.program, self.stalls = WireFormat(design), program, stalls
+    def __init__(self, is_fast, design, program=lambda frame: (frame[::-1], 0), stalls=0.0):
+        self.is_fast, self.wire = is_fast, WireFormat(design)
+        self.program, self.stalls = program, stalls
         self.frames, self.loaded, self.clears, self.replies = [], [], 0, []
 
-    def exchange(self, packets, damaged=(), together=False):
-        m = Module()
-        parts = [Screen(self.wire), RequestBuffer(128), Engine(self.wire, CAPACITY)]
-        m.submodules += parts
-        for source, sink in pairwise(parts):
-            wiring.connect(m, source.o, sink.i)
-        screen, buffer, engine = parts
-        m.d.comb += engine.drop.eq(buffer.dropped)
+    def exchange(self, packets, damaged=(), together=False, address_bytes=0):
+        engine = Engine(self.wire, CAPACITY, 128, is_fast=self.is_fast, address_bytes=address_bytes)
         self._quiet = 0
+
+        async def pulse(ctx, *signals):
+            for level in [1] if self.is_fast else [1, 0]:
+                ctx.set(Cat(signals), -level)
+                await ctx.tick()
+            ctx.set(Cat(signals), 0)
 
         async def host(ctx):
             for number, data in enumerate(packets):
-                for at, byte in enumerate(data, 1):
-                    fields = {"data": byte, "last": at == len(data), "bad": number in damaged}
-                    ctx.set(screen.i.payload, fields)
-                    ctx.set(screen.i.valid, 1)
-                    await ctx.tick()
-                    ctx.set(screen.i.valid, 0)
-                    await ctx.tick().repeat(2)
+                for byte in data:
+                    ctx.set(engine.i.payload, byte)
+                    await pulse(ctx, engine.i.valid)
+                verdict = engine.drops[0] if number in damaged else engine.i.good
+                await pulse(ctx, engine.i.end, verdict)
+                await ctx.tick()
                 self._quiet = 0
                 while self._quiet < 100 and (not together or number == len(packets) - 1):
                     await ctx.tick()
 
-        simulator = Simulator(m)
+        simulator = Simulator(engine)
         simulator.add_clock(1e-8)
         simulator.add_testbench(host)
         simulator.add_testbench(partial(self._core_and_wire, engine), background=True)
@@ -81,7 +82,9 @@ class Bench:
                 offered = True
             ctx.set(core.o.valid, offered)
             offered &= not ctx.get(core.o.ready)
-            self.clears += ctx.get(core.clear)
+            if ctx.get(core.clear):
+                self.clears += 1
+                frame, beats, offered = [], [], False
             self._quiet += 1
             for sink in sinks:
                 if not ctx.get(sink.valid & sink.ready):
@@ -106,8 +109,8 @@ class Bench:
 
 
 @pytest.mark.parametrize("stalls", [0, 0.6])
-def test_frames_are_answered_and_counted(stalls):
-    bench = Bench(interface(), lambda frame: (frame[::-1], frame == [9]), stalls)
+def test_frames_are_answered_and_counted(make_bench, stalls):
+    bench = make_bench(interface(), lambda frame: (frame[::-1], frame == [9]), stalls)
     requests = [packet(Kind.RUN, [3, 3, 1, 2, 1, 9, 1, 4]), packet(Kind.RUN, [1, 5], tag=8)]
     first, second, info = bench.exchange([*requests, packet(Kind.INFO, stamp=0)], together=True)
     assert first == reply(Kind.RUN, [2, 1, 3, 0, 9, 1, 4, 0])
@@ -115,26 +118,53 @@ def test_frames_are_answered_and_counted(stalls):
     assert info == reply(Kind.INFO, bench.wire.description(CAPACITY) + COUNTERS.pack(4, 1, 0))
 
 
-def test_counters_carry_into_their_next_byte():
+def test_counters_carry_into_their_next_byte(make_bench):
     requests = [packet(Kind.RUN, [1, 0] * 43)] * 6
-    *_, info = Bench(interface(), lambda frame: (frame, 1)).exchange([*requests, packet(Kind.INFO)])
+    *_, info = make_bench(interface(), lambda frame: (frame, 1)).exchange(
+        [*requests, packet(Kind.INFO)]
+    )
     assert counters(info) == (258, 258, 0)
 
 
-def test_wide_words_and_two_byte_lengths():
-    bench = Bench(interface(bits=20, max_len=300), stalls=0.3)
+def test_no_count_is_lost_at_the_highest_rate(make_bench):
+    """Frames of one token, and then packets of one byte that are dropped during an INFO."""
+    bench = make_bench(interface(), lambda frame: (frame, frame[0]))
+    junk = [b"\0"] * 200
+    requests = [packet(Kind.RUN, [1, 0, 1, 1] * 45), packet(Kind.INFO), *junk, packet(Kind.INFO)]
+    _, first, second = bench.exchange(requests, damaged=range(2, 202, 2), together=True)
+    assert (counters(first)[:2], counters(second)) == ((90, 45), (90, 45, 200))
+
+
+def test_an_address_comes_back_in_front_of_its_reply(make_bench):
+    requests = [b"abc" + packet(Kind.RUN, [1, 5]), b"ab", b"xyz" + packet(Kind.RUN, [1, 6], 0)]
+    replies = make_bench(interface()).exchange(requests, together=True, address_bytes=3)
+    assert replies == [b"abc" + reply(Kind.RUN, [5, 0]), b"xyz" + reply(Kind.RUN)]
+
+
+def test_a_clear_waits_for_the_results_before_it(make_bench):
+    bench = make_bench(interface(words=1), stalls=0.7)
+    frames = [packet(Kind.RUN, [3, 1, 2, 3] * 4, stamp) for stamp in (STAMP, 9)]
+    replies = bench.exchange([frames[0], packet(Kind.CLEAR, tag=9), frames[1]], together=True)
+    assert (replies[0], bench.clears) == (reply(Kind.RUN, [3, 2, 1, 0] * 4), 1)
+    assert replies[1:] == [reply(Kind.CLEAR, tag=9), reply(Kind.RUN, [3, 2, 1, 0] * 4, 9)]
+
+
+def test_wide_words_and_two_byte_lengths(make_bench):
+    bench = make_bench(interface(bits=20, max_len=300), stalls=0.3)
     replies = bench.exchange([packet(Kind.RUN, [2, 0, 1, 2, 3, 4, 5, 6, 1, 0, 7, 8, 9])])
     assert bench.frames == [[0x030201, 0x060504], [0x090807]]
     assert replies == [reply(Kind.RUN, [4, 5, 6, 1, 2, 3, 0, 7, 8, 9, 0])]
 
 
-def test_a_generating_core_has_a_status_after_each_result():
-    bench = Bench(interface(max_generated=3), lambda frame: ([6] * frame[0], 2 * (frame[0] == 3)))
+def test_a_generating_core_has_a_status_after_each_result(make_bench):
+    bench = make_bench(
+        interface(max_generated=3), lambda frame: ([6] * frame[0], 2 * (frame[0] == 3))
+    )
     replies = bench.exchange([packet(Kind.RUN, [1, 3, 2, 1, 0])])
     assert replies == [reply(Kind.RUN, [6, 4, 6, 4, 6, 2, 6, 0])]
 
 
-def test_nothing_of_a_bad_packet_reaches_the_core():
+def test_nothing_of_a_bad_packet_reaches_the_core(make_bench):
     good = packet(Kind.RUN, [2, 1, 2])
     bad = [
         good,
@@ -148,15 +178,15 @@ def test_nothing_of_a_bad_packet_reaches_the_core():
         packet(Kind.LOAD_LAST, [1]),
         reply(Kind.RUN, [2, 1, 2]),
     ]
-    bench = Bench(interface())
+    bench = make_bench(interface())
     answer, info = bench.exchange([*bad, good, packet(Kind.INFO)], damaged=[0])
     assert bench.frames == [[1, 2]]
     assert answer == reply(Kind.RUN, [2, 1, 0])
     assert counters(info) == (1, 0, len(bad))
 
 
-def test_an_overrun_drops_whole_packets_only():
-    bench = Bench(interface(), stalls=0.85)
+def test_an_overrun_drops_whole_packets_only(make_bench):
+    bench = make_bench(interface(), stalls=0.85)
     requests = [packet(Kind.RUN, [20] + [tag] * 20, tag=tag) for tag in range(16)]
     replies = bench.exchange(requests, together=True)
     assert 4 <= len(replies) < 16
@@ -164,14 +194,14 @@ def test_an_overrun_drops_whole_packets_only():
 
 
 @pytest.mark.parametrize("byte", range(4))
-def test_a_wrong_stamp_is_refused(byte):
-    bench = Bench(interface())
+def test_a_wrong_stamp_is_refused(make_bench, byte):
+    bench = make_bench(interface())
     assert bench.exchange([packet(Kind.RUN, [1, 5], STAMP ^ 1 << 8 * byte)]) == [reply(Kind.RUN)]
     assert not bench.frames
 
 
-def test_a_load_is_a_chain_of_stamps():
-    bench = Bench(interface(bits=12, words=3), stalls=0.5)
+def test_a_load_is_a_chain_of_stamps(make_bench):
+    bench = make_bench(interface(bits=12, words=3), stalls=0.5)
     steps = [
         (packet(Kind.CLEAR, stamp=0, tag=10), reply(Kind.CLEAR, tag=10)),
         (packet(Kind.LOAD, [1, 0, 2, 1], 10, 11), reply(Kind.LOAD, [], 10, 11)),
@@ -185,13 +215,13 @@ def test_a_load_is_a_chain_of_stamps():
     assert (bench.clears, bench.loaded, bench.frames) == (1, [(1, 0), (258, 0), (3, 1)], [[5]])
 
 
-def test_any_bytes_leave_the_link_working():
+def test_any_bytes_leave_the_link_working(make_bench):
     rng = random.Random(2)
     junk = [
         packet(rng.randrange(6), rng.choices(range(4), k=rng.randrange(8)))[: rng.randint(1, 30)]
         for _ in range(60)
     ]
     closing = [packet(Kind.CLEAR, tag=1), packet(Kind.RUN, [1, 5], 1), packet(Kind.INFO)]
-    *replies, answer, info = Bench(interface(words=2)).exchange(junk + closing)
+    *replies, answer, info = make_bench(interface(words=2)).exchange(junk + closing)
     assert answer == reply(Kind.RUN, [5, 0], 1)
     assert len(replies) - 1 + counters(info)[2] == len(junk)

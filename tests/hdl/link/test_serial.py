@@ -8,7 +8,7 @@ from amaranth.lib import wiring
 from amaranth.sim import Simulator
 
 from raspwire.boards.host.serial_port import frame
-from raspwire.hdl.link.slip import Deframer, Framer
+from raspwire.hdl.link.slip import SlipDecoder, SlipEncoder
 from raspwire.hdl.link.uart import Receiver, Transmitter
 
 CLOCK = 1e-8
@@ -16,10 +16,10 @@ PACKETS = [bytes([0xC0]), bytes([0xDB, 0xDC, 0xC0, 0xDD, 0, 0xFF, 0x55]), bytes(
 
 
 def received(line_bytes, clocks_per_bit=8, speed=1.0):
-    """Each packet that the deframer gives, or None if it marks one as bad."""
+    """Each packet that the decoder gives, or None if it marks one as bad."""
     m = Module()
-    m.submodules += [receiver := Receiver(clocks_per_bit), deframer := Deframer()]
-    wiring.connect(m, receiver.o, deframer.i)
+    m.submodules += [receiver := Receiver(clocks_per_bit), decoder := SlipDecoder()]
+    wiring.connect(m, receiver.o, decoder.i)
     packets, partial = [], bytearray()
 
     async def line(ctx):
@@ -31,12 +31,13 @@ def received(line_bytes, clocks_per_bit=8, speed=1.0):
         await ctx.tick().repeat(20)
 
     async def sink(ctx):
-        async for _, _, valid, beat in ctx.tick().sample(deframer.o.valid, deframer.o.payload):
+        ports = decoder.o.valid, decoder.o.payload, decoder.o.end, decoder.o.good
+        async for _, _, valid, byte, end, good in ctx.tick().sample(*ports):
             if valid:
-                partial.append(beat.data)
-                if beat.last:
-                    packets.append(None if beat.bad else bytes(partial))
-                    partial.clear()
+                partial.append(byte)
+            if end:
+                packets.append(bytes(partial) if good else None)
+                partial.clear()
 
     simulate(m, line, sink)
     return packets
@@ -68,8 +69,8 @@ def test_any_one_damaged_byte_spoils_only_its_own_packet():
 @pytest.mark.parametrize("clocks_per_bit", [8, 100 / 12, 100 / 3])
 def test_packets_are_sent_as_the_host_frames_them_with_no_gaps(clocks_per_bit):
     m = Module()
-    m.submodules += [framer := Framer(), transmitter := Transmitter(clocks_per_bit)]
-    wiring.connect(m, framer.o, transmitter.i)
+    m.submodules += [encoder := SlipEncoder(), transmitter := Transmitter(clocks_per_bit)]
+    wiring.connect(m, encoder.o, transmitter.i)
     expected, levels = b"".join(map(frame, PACKETS)), []
 
     async def line(ctx):
@@ -82,10 +83,10 @@ def test_packets_are_sent_as_the_host_frames_them_with_no_gaps(clocks_per_bit):
     async def source(ctx):
         for packet in PACKETS:
             for at, byte in enumerate(packet, 1):
-                ctx.set(framer.i.payload, {"data": byte, "last": at == len(packet)})
-                ctx.set(framer.i.valid, 1)
-                await ctx.tick().until(framer.i.ready)
-        ctx.set(framer.i.valid, 0)
+                ctx.set(encoder.i.payload, {"data": byte, "last": at == len(packet)})
+                ctx.set(encoder.i.valid, 1)
+                await ctx.tick().until(encoder.i.ready)
+        ctx.set(encoder.i.valid, 0)
 
     simulate(m, line, source)
     assert levels == [(1 << 9 | byte << 1) >> bit & 1 for byte in expected for bit in range(10)]
