@@ -19,7 +19,7 @@ from raspwire.boards.build import build
 from raspwire.boards.catalogue import find_board
 from raspwire.boards.ethernet.transport import UdpTransport
 from raspwire.boards.ethernet.udp import Udp
-from raspwire.boards.host.codec import Batch
+from raspwire.boards.host.codec import TokenBatch
 from raspwire.boards.host.driver import Driver
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.hdl.ethernet.headers import MAX_PAYLOAD
@@ -68,7 +68,7 @@ def driver_table() -> str:
 def _time_driver(host: Driver, length: int) -> list[int]:
     frames = BATCH_TOKENS // length
     tokens = np.random.default_rng(0).integers(0, 256, (frames * length, 1), np.uint8)
-    batch = Batch(tokens, np.full(frames, length))
+    batch = TokenBatch(tokens, np.full(frames, length))
     start = time.perf_counter()
     for results in host.exchange([batch] * BATCHES):
         assert np.array_equal(results.words, tokens)

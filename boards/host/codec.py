@@ -15,7 +15,7 @@ Counts: TypeAlias = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class Batch:
+class TokenBatch:
     """Frames of encoded tokens, end to end."""
 
     tokens: Bytes
@@ -25,13 +25,17 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Results:
-    """What a `Batch` gave, in the same form."""
+class ResultBatch:
+    """What a `TokenBatch` gave, in the same form."""
 
     words: Bytes
     lengths: Counts
     status: Bytes
     """The core's `tuser` bits for each frame."""
+
+
+Batch, Results = TokenBatch, ResultBatch
+"""As callers of `Driver.exchange` know them from the first release."""
 
 
 def words_to_bytes(words: Sequence[int], size: int) -> Bytes:
@@ -50,7 +54,7 @@ def bytes_to_words(rows: Bytes) -> list[int]:
     return words
 
 
-def encode_requests(wire: WireFormat, capacity: Capacity, batch: Batch) -> list[bytes]:
+def encode_requests(wire: WireFormat, capacity: Capacity, batch: TokenBatch) -> list[bytes]:
     """The bodies of RUN requests, each with as many frames as it and its reply can hold."""
     lengths = _checked_lengths(wire, batch)
     if not len(lengths):
@@ -81,7 +85,7 @@ def encode_requests(wire: WireFormat, capacity: Capacity, batch: Batch) -> list[
     return bodies
 
 
-def decode_replies(wire: WireFormat, lengths: Counts, bodies: Sequence[bytes]) -> Results:
+def decode_replies(wire: WireFormat, lengths: Counts, bodies: Sequence[bytes]) -> ResultBatch:
     """Raises ValueError unless the bodies hold one result for each frame of these lengths."""
     stream = np.frombuffer(b"".join(bodies), np.uint8)
     if wire.generates:
@@ -89,13 +93,13 @@ def decode_replies(wire: WireFormat, lengths: Counts, bodies: Sequence[bytes]) -
         ends = np.flatnonzero(rows[:, -1] & STATUS_MORE == 0) + 1
         if len(ends) != len(lengths) or ends.max(initial=0) != len(rows):
             raise ValueError(f"{len(ends)} frames came back for {len(lengths)}")
-        return Results(rows[:, :-1], np.diff(ends, prepend=0), rows[ends - 1, -1])
+        return ResultBatch(rows[:, :-1], np.diff(ends, prepend=0), rows[ends - 1, -1])
     ends = np.cumsum(_reply_sizes(wire, lengths))
     if len(stream) != ends.max(initial=0):
         raise ValueError(f"{len(stream)} bytes came back, not {ends.max(initial=0)}")
     is_result = np.ones(len(stream), np.bool_)
     is_result[ends - 1] = False
-    return Results(stream[is_result].reshape(-1, wire.result_bytes), lengths, stream[ends - 1])
+    return ResultBatch(stream[is_result].reshape(-1, wire.result_bytes), lengths, stream[ends - 1])
 
 
 def encode_load(wire: WireFormat, capacity: Capacity, words: Sequence[int]) -> list[bytes]:
@@ -111,7 +115,7 @@ def _reply_sizes(wire: WireFormat, lengths: Counts) -> Counts:
     return lengths.astype(np.int64, copy=False) * wire.result_bytes + 1
 
 
-def _checked_lengths(wire: WireFormat, batch: Batch) -> Counts:
+def _checked_lengths(wire: WireFormat, batch: TokenBatch) -> Counts:
     lengths = batch.lengths.astype(np.int64, copy=False)
     problem = wire.interface.problem
     if np.any((lengths < problem.min_len) | (lengths > problem.max_len)):

@@ -7,15 +7,15 @@ from functools import lru_cache
 import numpy as np
 
 from raspwire.boards.host.codec import (
-    Batch,
     Counts,
-    Results,
+    ResultBatch,
+    TokenBatch,
     bytes_to_words,
     decode_replies,
     encode_requests,
     words_to_bytes,
 )
-from raspwire.boards.host.session import Pipeline, Run, Session
+from raspwire.boards.host.session import PendingRun, Pipeline, Session
 from raspwire.boards.host.transport import Transport
 from raspwire.boards.host.window import Traffic
 from raspwire.compiler.errors import CheckFailed, RaspwireError
@@ -57,7 +57,7 @@ class Driver:
         """An outcome for each frame, in order. A frame outside the problem is flagged unsent."""
         sent: deque[list[bool]] = deque()
 
-        def batches() -> Iterator[Batch]:
+        def batches() -> Iterator[TokenBatch]:
             for group in self._groups(frames):
                 batch, admitted = self._encode(group)
                 sent.append(admitted)
@@ -68,12 +68,12 @@ class Driver:
             for admitted in sent.popleft():
                 yield next(outcomes) if admitted else FLAGGED
 
-    def exchange(self, batches: Iterable[Batch]) -> Iterator[Results]:
+    def exchange(self, batches: Iterable[TokenBatch]) -> Iterator[ResultBatch]:
         """The fast path, for tokens that are already encoded. Two batches are in flight at most."""
         if self.interface.parameters and not self._session.is_loaded:
             raise RaspwireError("the design's parameters are not loaded", "give --load FILE")
         pipeline = Pipeline(self._session)
-        flying: deque[tuple[Counts, list[Run]]] = deque()
+        flying: deque[tuple[Counts, list[PendingRun]]] = deque()
         for batch in batches:
             bodies = encode_requests(self._wire, self._session.capacity, batch)
             flying.append((batch.lengths.copy(), [pipeline.submit(body) for body in bodies]))
@@ -82,7 +82,7 @@ class Driver:
         if flying:
             yield self._results(pipeline, *flying.popleft())
 
-    def _results(self, pipeline: Pipeline, lengths: Counts, runs: list[Run]) -> Results:
+    def _results(self, pipeline: Pipeline, lengths: Counts, runs: list[PendingRun]) -> ResultBatch:
         try:
             return decode_replies(self._wire, lengths, [pipeline.reply(run) for run in runs])
         except ValueError as error:
@@ -101,7 +101,7 @@ class Driver:
         if group:
             yield group
 
-    def _encode(self, frames: list[Frame]) -> tuple[Batch, list[bool]]:
+    def _encode(self, frames: list[Frame]) -> tuple[TokenBatch, list[bool]]:
         problem = self.interface.problem
         words: list[int] = []
         lengths, admitted = [], []
@@ -112,9 +112,9 @@ class Driver:
                 words += codes
                 lengths.append(len(codes))
         tokens = words_to_bytes(words, self._wire.token_bytes)
-        return Batch(tokens, np.array(lengths, np.int64)), admitted
+        return TokenBatch(tokens, np.array(lengths, np.int64)), admitted
 
-    def _outcomes(self, results: Results) -> Iterator[Outcome]:
+    def _outcomes(self, results: ResultBatch) -> Iterator[Outcome]:
         words = bytes_to_words(results.words)
         end = 0
         for length, status in zip(results.lengths.tolist(), results.status.tolist(), strict=True):

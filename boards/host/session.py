@@ -107,7 +107,7 @@ class Session:
 
 
 @dataclass(slots=True)
-class Run:
+class PendingRun:
     """The body of a RUN request, and of its reply once that has come."""
 
     request: bytes
@@ -120,23 +120,23 @@ class Pipeline:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._window = session.window()
-        self._waiting: dict[int, Run] = {}
+        self._waiting: dict[int, PendingRun] = {}
         self._restarts = 0
 
-    def submit(self, request: bytes) -> Run:
+    def submit(self, request: bytes) -> PendingRun:
         """Waits for credit, but not for the reply."""
         while not self._window.has_room(request, self._session.capacity):
             self._collect()
-        run = Run(request)
+        run = PendingRun(request)
         self._send(run)
         return run
 
-    def reply(self, run: Run) -> bytes:
+    def reply(self, run: PendingRun) -> bytes:
         while run.reply is None:
             self._collect()
         return run.reply
 
-    def _send(self, run: Run) -> None:
+    def _send(self, run: PendingRun) -> None:
         self._waiting[self._window.send(Kind.RUN, self._session.stamp, run.request)] = run
 
     def _collect(self) -> None:
