@@ -18,7 +18,6 @@ from raspwire.compiler.frontends.python import (
     fixed,
     floor,
     from_tracr,
-    generate,
     indices,
     key,
     length,
@@ -39,6 +38,7 @@ from raspwire.compiler.frontends.python import (
 )
 from raspwire.compiler.graph.program import Program
 from raspwire.compiler.interface.hardware import Hardware
+from raspwire.generating import generate
 from raspwire.report.notebook import display_programs
 
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ from raspwire.compiler.graph.program import FLAGGED, Frame, ParameterValues, Pro
 from raspwire.compiler.interface.hardware import Family
 from raspwire.compiler.interface.manifest import Estimate
 from raspwire.compiler.reference import evaluate
+from raspwire.compiler.target.chips import Resources, chips_of
 from raspwire.frames import answer
 
 Note = Callable[[str], None]
@@ -58,10 +59,8 @@ def _frames_to_try(program: Program) -> tuple[Iterator[Frame], str]:
 
 
 def warn_if_no_chip_fits(estimate: Estimate, family: Family, note: Note) -> None:
-    from raspwire.boards.parts import _PARTS, Resources
-
     needs = Resources(estimate.luts, estimate.ffs, estimate.brams, estimate.dsps)
-    chips = {name: part.resources for name, part in _PARTS.items() if part.family == family}
+    chips = {name: chip.resources for name, chip in chips_of(family).items()}
     nearest = min(chips, key=lambda name: (len(needs.excess(chips[name])), -chips[name].luts))
     if excess := needs.excess(chips[nearest]):
         remedy = "--multipliers" if list(excess) == ["dsps"] else "--max-len or --vocab"

@@ -22,11 +22,13 @@ class Recipe:
     stops: tuple[str, ...] = ()
 
     def open(self) -> Program:
+        from raspwire.compiler.feedback.causality import check_generation
         from raspwire.compiler.frontends.generation import open_generating
         from raspwire.compiler.frontends.sources import open_source
 
         if self.generate is not None:
-            return open_generating(self.source, self.options, self.generate, self.stops)
+            program = open_generating(self.source, self.options, self.generate, self.stops)
+            return check_generation(program)
         if self.stops:
             raise RaspwireError("there is a stop token but no step limit", "give --generate STEPS")
         return open_source(self.source, self.options)

@@ -1,4 +1,4 @@
-"""Fits the delay model to routed results, and writes compiler/netlist/delays.json.
+"""Fits the delay model to routed results, and writes it into each family's file.
 
 python benchmarks/fit_delays.py [FAMILY...]
 
@@ -6,6 +6,7 @@ The probes are pipelined by the model as it stands, so a second run may move it 
 """
 
 import json
+import re
 import sys
 from dataclasses import asdict, astuple
 from pathlib import Path
@@ -15,9 +16,9 @@ from flow import note, route
 from scipy.optimize import least_squares
 
 import raspwire as rw
-from raspwire.compiler.netlist.chips import Delays, chip
+from raspwire.compiler.target.chips import Delays, default_target
 
-FITTED = Path(__file__).parents[1] / "compiler" / "netlist" / "delays.json"
+FAMILIES = Path(__file__).parents[1] / "compiler" / "target"
 CLOCKS_MHZ = {"ecp5": (90, 300), "ice40": (25, 100)}
 """Many cells to a stage, and one."""
 PULL = 0.1
@@ -54,7 +55,7 @@ def measure(family):
 
 def fit(family):
     samples = list(measure(family))
-    present = np.array(astuple(chip(family).delays))
+    present = np.array(astuple(default_target(family).delays))
 
     def errors(scales):
         delays = Delays(*present * np.exp(scales))
@@ -69,5 +70,6 @@ def fit(family):
 
 
 if __name__ == "__main__":
-    fitted = {family: fit(family) for family in sys.argv[1:] or CLOCKS_MHZ}
-    FITTED.write_text(json.dumps(json.loads(FITTED.read_text()) | fitted, indent=2) + "\n")
+    for family in sys.argv[1:] or CLOCKS_MHZ:
+        path, fitted = FAMILIES / f"{family}.json", json.dumps(fit(family))
+        path.write_text(re.sub(r'(?<="delays": )\{.*?\}', fitted, path.read_text()))

@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 import raspwire as rw
 from raspwire.compiler.interface.vocabulary import Vocabulary
-from raspwire.compiler.ir.words import Op
+from raspwire.compiler.ir.words import WordOp
 from raspwire.compiler.netlist.cells import is_wiring
 
 MATRICES = (8, 8), (16, 8), (32, 8), (8, 4), (16, 4)
@@ -65,8 +65,8 @@ def adder_table():
         stages = cmvm_solve(matrix.astype(np.float32))
         theirs = sum(op.opcode in (0, 1) for stage in stages for op in stage.ops)
         hardware = rw.Hardware("all", checked=False, flow_control=False)
-        cells = rw.compile(matrix_program(matrix), hardware).design.netlist.cells
-        ours = sum(cell.op is Op.LINEAR and not is_wiring(cell) for cell in cells)
+        cells = rw.compile(matrix_program(matrix), hardware).design.netlist.timed
+        ours = sum(cell.op is WordOp.LINEAR and not is_wiring(cell) for cell in cells)
         rows.append([f"{size} x {size}, {bits} bits", theirs, ours])
     return markdown(["matrix", f"adders, {PEER}", "adders, raspwire"], rows)
 

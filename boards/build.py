@@ -20,7 +20,6 @@ from raspwire.boards.folder import (
 )
 from raspwire.boards.folding import fold_to_fit
 from raspwire.boards.jobs import Progress, silently
-from raspwire.boards.parts import Resources
 from raspwire.boards.routing import BITSTREAM, NoFit, Routed, board_products, route_board
 from raspwire.boards.toolchain import TOOLS, find_tools
 from raspwire.boards.top import CORE, TOP, BoardTop, Link
@@ -31,6 +30,7 @@ from raspwire.compiler.graph.program import Layout, Program
 from raspwire.compiler.interface.hardware import HIGHEST_CLOCK_MHZ, Hardware
 from raspwire.compiler.interface.manifest import Manifest
 from raspwire.compiler.output_kinds import VERILOG
+from raspwire.compiler.target.chips import Resources
 from raspwire.hdl.link.format import WireFormat
 from raspwire.hdl.verilog import convert, to_verilog
 
@@ -160,7 +160,7 @@ def _close_pipelined(
     assert hardware.clock_mhz is not None
     clock = fastest_clock(board, hardware.clock_mhz)
     progress(f"compiling for {hardware.clock_mhz:g} MHz")
-    design = compile_design(program, hardware)
+    design = compile_design(program, hardware, board.part)
     if excess := _needs(design).excess(board.part.resources, _ESTIMATE_MARGIN):
         raise NoFit(f"the core does not fit {board.name}: by estimate it needs", excess)
     core = to_verilog(design, CORE)
@@ -201,7 +201,7 @@ def _deeper(design: Design, reached: float, board: Board) -> Design | None:
     hardware = design.interface.hardware
     assert hardware.clock_mhz is not None
     target = min(ceil(hardware.clock_mhz * _DEEPER / reached), HIGHEST_CLOCK_MHZ)
-    deeper = compile_design(design.program, replace(hardware, clock_mhz=target))
+    deeper = compile_design(design.program, replace(hardware, clock_mhz=target), board.part)
     gain = deeper.estimate.mhz / design.estimate.mhz
     has_room = not _needs(deeper).excess(board.part.resources, _ROOM_FOR_DEEPER)
     return deeper if has_room and gain > 1 and reached * gain >= _WITHIN_LUCK else None

@@ -8,8 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from raspwire.boards.parts import Part, find_part
 from raspwire.compiler.errors import RaspwireError
+from raspwire.compiler.target.chips import Target, find_target
 
 PLATFORM_FILE = "board_platform.py"
 """The name of a user's platform file in a build folder."""
@@ -65,8 +65,8 @@ class Board:
         return str(getattr(self.platform(), "device", None))
 
     @property
-    def part(self) -> Part:
-        return find_part(self.device)
+    def part(self) -> Target:
+        return find_target(self.device)
 
     @cached_property
     def oscillator_mhz(self) -> float:

@@ -7,12 +7,12 @@ from typing import Any
 
 from raspwire.boards.catalogue import BOARDS, PLATFORM_FILE, Board, find_board
 from raspwire.boards.jobs import digest
-from raspwire.boards.parts import Resources
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.interface.manifest import FILE_NAME, Manifest
 from raspwire.compiler.interface.ports import Interface
 from raspwire.compiler.output_kinds import ANY_MANIFEST, VERILOG, manifest_text
 from raspwire.compiler.outputs import Claim, FileKind, is_own
+from raspwire.compiler.target.chips import Resources
 
 CORE_FILE = "core.v"
 VIRTUAL_FILE = "virtual.v"

@@ -6,12 +6,13 @@ from functools import cache
 from typing import TypeVar
 
 from raspwire.boards.jobs import Progress
-from raspwire.boards.parts import Part, Resources
 from raspwire.boards.routing import NoFit
-from raspwire.compiler.design import Estimate, compile_design
+from raspwire.compiler.design import compile_design
 from raspwire.compiler.errors import CheckFailed
 from raspwire.compiler.graph.program import Program
 from raspwire.compiler.interface.hardware import Hardware
+from raspwire.compiler.interface.manifest import Estimate
+from raspwire.compiler.target.chips import Resources, Target
 
 Built = TypeVar("Built")
 
@@ -33,7 +34,7 @@ def fold_to_fit(
     build: Callable[[int], Built],
     program: Program,
     hardware: Hardware,
-    part: Part,
+    part: Target,
     progress: Progress,
 ) -> Built:
     """`build(fold)`, for the smallest fold at which that does not raise NoFit.
@@ -43,7 +44,7 @@ def fold_to_fit(
 
     @cache
     def estimate(fold: int) -> Estimate:
-        found = compile_design(program, replace(hardware, fold=fold)).estimate
+        found = compile_design(program, replace(hardware, fold=fold), part).estimate
         if fold > 1 or _load(found, part) > 1:
             progress(f"--fold {fold} takes an estimated {_load(found, part):.0%} of the chip")
         return found
@@ -68,7 +69,7 @@ def fold_to_fit(
 
 
 def _smallest_fold(
-    estimate: Callable[[int], Estimate], part: Part, first: int, most_load: float
+    estimate: Callable[[int], Estimate], part: Target, first: int, most_load: float
 ) -> int:
     """Doubles until the core fits, then bisects. If none fits, the fold that comes nearest."""
 
@@ -90,13 +91,13 @@ def _smallest_fold(
     return fold
 
 
-def _load(core: Estimate, part: Part) -> float:
+def _load(core: Estimate, part: Target) -> float:
     """The share of the scarcest resource that a core and its link take.
 
     DSP blocks do not count: products beyond the budget are made of LUTs.
     """
     luts = core.luts
-    if part.family == "ice40":
+    if part.pairs_lut_and_ff:
         luts = max(core.luts, core.ffs) + round(_UNPAIRED * min(core.luts, core.ffs))
     supply = part.resources
     return max(

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from raspwire.boards.catalogue import Board
 from raspwire.boards.clocks import Clock
 from raspwire.boards.jobs import Job, Progress, ToolFailed, silently
-from raspwire.boards.parts import Resources
 from raspwire.boards.toolchain import TOOLS, find_tools
 from raspwire.boards.top import CORE, TOP, BoardTop, Link
 from raspwire.compiler.errors import CheckFailed
 from raspwire.compiler.interface.hardware import Family
 from raspwire.compiler.interface.ports import Interface
+from raspwire.compiler.target.chips import Resources
 
 BITSTREAM: dict[Family, str] = {"ice40": f"{TOP}.bin", "ecp5": f"{TOP}.bit"}
 PINS: dict[Family, str] = {"ice40": f"{TOP}.pcf", "ecp5": f"{TOP}.lpf"}

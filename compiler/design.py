@@ -7,40 +7,35 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from raspwire.compiler.errors import RaspwireError
+from raspwire.compiler.feedback.causality import with_causal_masks
 from raspwire.compiler.feedback.decoder import Decoder
 from raspwire.compiler.feedback.ring import Ring, body_of, state_fields
-from raspwire.compiler.feedback.steps import LoweredStep
 from raspwire.compiler.graph.nodes import Node, Op
 from raspwire.compiler.graph.program import Generation, Loop, Program
 from raspwire.compiler.interface.hardware import Hardware
+from raspwire.compiler.interface.manifest import Estimate
 from raspwire.compiler.interface.ports import Interface
 from raspwire.compiler.interface.vocabulary import Vocabulary
 from raspwire.compiler.ir import text
 from raspwire.compiler.ir.builder import Builder
-from raspwire.compiler.ir.verifier import verify
+from raspwire.compiler.ir.verifier import verify_module
 from raspwire.compiler.ir.words import Module
 from raspwire.compiler.lower.program import lower
+from raspwire.compiler.netlist.forecast import check_size
 from raspwire.compiler.netlist.mapping import map_cells
 from raspwire.compiler.netlist.netlist import Netlist
-from raspwire.compiler.netlist.storage import Area
+from raspwire.compiler.netlist.verifier import verify_netlist
+from raspwire.compiler.optimise.chooser import KernelChooser
 from raspwire.compiler.optimise.passes import optimise
-from raspwire.compiler.optimise.reducer import Reducer
 from raspwire.compiler.schedule.all_lanes import all_lanes
 from raspwire.compiler.schedule.one_lane import one_lane
+from raspwire.compiler.schedule.streams import Streams
+from raspwire.compiler.schedule.verifier import verify_streams
+from raspwire.compiler.target.chips import Target, default_target
+from raspwire.compiler.target.storage import Area
 
 _SHELL_LATENCY = 2
 """The input register and the output register."""
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """From the compiler's own models of area and delay: nothing has been synthesised."""
-
-    luts: int
-    ffs: int
-    brams: int
-    dsps: int
-    mhz: float
 
 
 @dataclass(frozen=True)
@@ -68,8 +63,8 @@ class Design:
         if isinstance(feedback, Generation):
             return Decoder(feedback, first, *others)
         (body, finish), layer = others, self.later[0]
-        fields = state_fields(layer.module, feedback)
-        return Ring(feedback, first, body, finish, layer.netlist.circuit.gapless, fields)
+        fields, target = state_fields(layer.module, feedback), self.netlist.target
+        return Ring(feedback, first, body, finish, layer.netlist.streams.gapless, fields, target)
 
     def dump(self) -> str:
         return "\n".join(text.dump(pipeline.module) for pipeline in self.pipelines)
@@ -77,7 +72,7 @@ class Design:
     @cached_property
     def interface(self) -> Interface:
         netlist = self.netlist
-        latency = netlist.times[netlist.circuit.output] + _SHELL_LATENCY
+        latency = netlist.times[netlist.streams.output] + _SHELL_LATENCY
         anonymous = Interface(
             self.program.problem,
             netlist.hardware,
@@ -108,58 +103,78 @@ class Design:
         return Estimate(round(area.luts), round(area.ffs), area.brams, area.dsps, round(mhz, 1))
 
 
-def compile_module(
-    b: Builder, program: Program, hardware: Hardware, feeds: Vocabulary | None = None
-) -> Module:
-    reducer = Reducer(b, hardware.optimise)
-    module = lower(program, reducer, hardware.checked, feeds)
-    verify(module)
-    if hardware.optimise:
-        module = optimise(reducer, module, hardware)
-        verify(module)
-    return module
-
-
-def compile_design(program: Program, hardware: Hardware) -> Design:
+def compile_design(program: Program, hardware: Hardware, target: Target | None = None) -> Design:
+    """With no `target`, for the chip that stands for the family."""
+    target = target or default_target(hardware.family)
     match program.feedback:
         case Generation() as generation:
-            later = [_compile_step(generation, hardware)]
+            later = [_compile_step(generation, hardware, target)]
         case Loop() as loop:
-            later = _compile_loop(loop, hardware)
+            later = _compile_loop(loop, hardware, target)
         case None:
-            return _compile_pipeline(program, hardware)
+            return _compile_pipeline(program, hardware, target)
     start = replace(program, output=Node(Op.PACK, program.output), feedback=None)
     state = program.feedback.programs[0].problem.vocabulary
-    first = _compile_pipeline(start, _left_by(later, hardware), state)
+    first = _compile_pipeline(start, _left_by(later, hardware), target, state)
     return Design(program, first.module, first.netlist, tuple(later))
 
 
 def _compile_pipeline(
-    program: Program, hardware: Hardware, feeds: Vocabulary | None = None
+    program: Program, hardware: Hardware, target: Target, feeds: Vocabulary | None = None
 ) -> Design:
     b = Builder(program.problem)
-    module = compile_module(b, program, hardware, feeds)
-    schedule = one_lane if hardware.lanes == 1 else all_lanes
-    circuit = map_cells(b, schedule(b, module, hardware), hardware)
-    return Design(program, module, Netlist(circuit, hardware))
+    module = compile_module(b, program, hardware, target, feeds)
+    dsps = target.default_dsps if hardware.multipliers is None else hardware.multipliers
+    check_size(b, module, hardware.shape(program.problem), has_dsps=dsps != 0)
+    streams = schedule(b, module, hardware)
+    netlist = Netlist(map_cells(b, streams, target, dsps), hardware, target)
+    verify_netlist(netlist)
+    return Design(program, module, netlist)
 
 
-def _compile_step(generation: Generation, hardware: Hardware) -> Design:
+def compile_module(
+    b: Builder,
+    program: Program,
+    hardware: Hardware,
+    target: Target | None = None,
+    feeds: Vocabulary | None = None,
+) -> Module:
+    chooser = KernelChooser(b, hardware, target)
+    module = lower(program, chooser, hardware.checked, feeds)
+    verify_module(module)
+    if hardware.optimise:
+        module = optimise(chooser, module)
+        verify_module(module)
+    return module
+
+
+def schedule(b: Builder, module: Module, hardware: Hardware) -> Streams:
+    streams = (one_lane if hardware.is_serial else all_lanes)(b, module, hardware)
+    verify_streams(streams)
+    return streams
+
+
+def _compile_step(generation: Generation, hardware: Hardware, target: Target) -> Design:
     """The controller checks what goes into it, so it needs no guards."""
-    if hardware.lanes != 1:
+    if not hardware.is_serial:
         raise RaspwireError("a core generates one token at a time", "use --lanes 1")
-    step, hardware = generation.step, replace(hardware, checked=False)
-    if not hardware.optimise and LoweredStep(step, optimise=False).looking_ahead():
-        hardware = replace(hardware, optimise=True)  # only its own kernel shows it to be causal
-    return _compile_pipeline(step, hardware, step.problem.vocabulary)
+    step = generation.step if hardware.optimise else with_causal_masks(generation.step)
+    unchecked = replace(hardware, checked=False)
+    design = _compile_pipeline(step, unchecked, target, step.problem.vocabulary)
+    if design.netlist.streams.gapless:
+        raise RaspwireError(
+            "this program is causal only because what it reads of later tokens cancels out",
+            "drop --no-opt, or leave that part out",
+        )
+    return replace(design, program=generation.step)
 
 
-def _compile_loop(loop: Loop, hardware: Hardware) -> list[Design]:
+def _compile_loop(loop: Loop, hardware: Hardware, target: Target) -> list[Design]:
     if not hardware.flow_control:
         raise RaspwireError("a looping core must stall its input", "drop --no-flow-control")
     hardware = replace(hardware, checked=False)
-    body = _compile_pipeline(body_of(loop), hardware, loop.layer.problem.vocabulary)
-    return [body, _compile_pipeline(loop.finish, _left_by([body], hardware))]
+    body = _compile_pipeline(body_of(loop), hardware, target, loop.layer.problem.vocabulary)
+    return [body, _compile_pipeline(loop.finish, _left_by([body], hardware), target)]
 
 
 def _left_by(designs: Sequence[Design], hardware: Hardware) -> Hardware:

@@ -67,7 +67,7 @@ class Core(wiring.Component):
         m.d.comb += o.payload.user[0].eq(shell.o.payload.user[0] | ~parameters.loaded)
 
         enters, entered, left = i.valid & i.ready, Signal(), Signal()
-        is_last = i.payload.last if self.interface.hardware.lanes == 1 else 1
+        is_last = i.payload.last if self.interface.shape.is_serial else 1
         is_taken = o.ready if self.interface.hardware.flow_control else 1
         in_flight = Signal(range((self._design.controller or self.interface).capacity + 2))
         m.d.sync += [entered.eq(enters & is_last), left.eq(o.valid & is_taken & o.payload.last)]

@@ -1,4 +1,4 @@
-"""The cells that have state. Each drives `result`, a register."""
+"""The cells that have state. Each drives and returns `result`, a register."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -6,7 +6,6 @@ from operator import or_
 
 from amaranth.hdl import Const, Mux, Shape, Signal, Value
 
-from raspwire.compiler.ir.words import Fold
 from raspwire.compiler.netlist.netlist import Strobe
 from raspwire.hdl.clocking import Clocking
 from raspwire.hdl.logic import resized
@@ -21,29 +20,33 @@ def _is_less(a: Value, b: Value) -> Value:
     return (a - b)[-1]
 
 
-def accumulate(
-    clocking: Clocking, result: Signal, fold: Fold, args: Sequence[Value], when: Strobe
-) -> None:
+def running_sum(clocking: Clocking, result: Signal, args: Sequence[Value], when: Strobe) -> Signal:
     enable, first, start, step = args
+    following = Mux(first, start, (result + step)[: len(result)])
+    clocking.update(result, following, when, condition(enable))
+    return result
+
+
+def running_max(clocking: Clocking, result: Signal, args: Sequence[Value], when: Strobe) -> Signal:
+    enable, first, value = args
     only = condition(enable)
-    if fold is Fold.SUM:
-        following = Mux(first, start, (result + step)[: len(result)])
-    elif len(result) == 1 and not result.shape().signed:
-        following = step | (result & ~first)
+    if len(result) == 1 and not result.shape().signed:
+        clocking.update(result, value | (result & ~first), when, only)
     else:
-        takes = first | _is_less(result, step)
-        following, only = step, takes if only is None else only & takes
-    clocking.update(result, following, when, only)
+        takes = first | _is_less(result, value)
+        clocking.update(result, value, when, takes if only is None else only & takes)
+    return result
 
 
 def sort_cell(
     clocking: Clocking, result: Signal, ignored_bits: int, args: Sequence[Value], when: Strobe
-) -> None:
+) -> Signal:
     first, word = args[0], resized(args[1], len(result))
     kept, swap = Signal.like(result, name="kept"), Signal()
     clocking.m.d.comb += swap.eq(first | ~_is_less(word[ignored_bits:], kept[ignored_bits:]))
     clocking.update(kept, word, when, swap)
     clocking.update(result, Mux(swap, kept, word), when)
+    return result
 
 
 def multiplier(clocking: Clocking, turns: Sequence[tuple[Strobe, Sequence[Value]]]) -> Value:

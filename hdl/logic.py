@@ -1,14 +1,13 @@
-"""The cells that have no state."""
+"""The cells that have no state. The low `width` bits of each value are its result."""
 
 from collections.abc import Sequence
 from functools import reduce
 from operator import and_, or_
 
-from amaranth.hdl import Cat, Const, Mux, Value
+from amaranth.hdl import Cat, Const, Value
 
-from raspwire.compiler.ir.words import Op, Word
-from raspwire.compiler.netlist.cells import bit_planes, by_address, is_concatenation, is_inversion
-from raspwire.compiler.netlist.timing import SOFT_ADDER_BITS
+from raspwire.compiler.cells.cell import SOFT_ADDER_BITS
+from raspwire.compiler.cells.logic import Adder, Concatenation, bit_planes
 
 
 def resized(value: Value, width: int) -> Value:
@@ -19,47 +18,24 @@ def resized(value: Value, width: int) -> Value:
     return Cat(value, value[-1].replicate(extra) if value.shape().signed else Const(0, extra))
 
 
-def expression(word: Word, args: Sequence[Value], width: int) -> Value:
-    """Its low `width` bits are the result."""
-    match word.op:
-        case Op.LINEAR:
-            return _linear(word, args, width)
-        case Op.DIV:
-            shift = word.args[1].low.bit_length() - 1
-            return resized(args[0], shift + width)[shift:]
-        case Op.REM | Op.NARROW | Op.COLLECT:
-            return args[0]
-        case Op.BELOW:
-            return args[0][-1]
-        case Op.SAME:
-            return args[0] == args[1]
-        case Op.AND:
-            return reduce(and_, args)
-        case Op.MUX:
-            return Mux(args[0], resized(args[1], width), resized(args[2], width))
-        case Op.TABLE:
-            return _table(by_address(word), args[0], width)
-    raise AssertionError(f"{word.op} is not a cell")
+def conjunction(bits: Sequence[Value]) -> Value:
+    return reduce(and_, bits)
 
 
-def _linear(word: Word, args: Sequence[Value], width: int) -> Value:
-    coefficients, constant = word.attr
-    if is_inversion(word):
-        return ~resized(args[0], width)
-    terms = list(zip(args, coefficients, strict=True))
-    if is_concatenation(word.args, coefficients, constant):
-        parts = [_shifted(arg.as_signed() if c < 0 else arg, abs(c), width) for arg, c in terms]
-        return reduce(or_, [*parts, Const(constant % (1 << width), width)] if constant else parts)
-    if (
-        coefficients == (1, 1, 1)
-        and not constant
-        and word.args[2].is_bit
-        and width > SOFT_ADDER_BITS
-    ):
+def concatenation(cell: Concatenation, args: Sequence[Value], width: int) -> Value:
+    terms = zip(args, cell.coefficients, strict=True)
+    parts = [_shifted(arg.as_signed() if c < 0 else arg, abs(c), width) for arg, c in terms]
+    constant = [Const(cell.constant % (1 << width), width)] if cell.constant else []
+    return reduce(or_, parts + constant)
+
+
+def adder(cell: Adder, args: Sequence[Value], width: int, ends_in_a_bit: bool) -> Value:
+    if cell == Adder((1, 1, 1), 0) and ends_in_a_bit and width > SOFT_ADDER_BITS:
         # The bit enters one carry chain from below.
         left, right = (Cat(resized(args[2], 1), resized(arg, width)) for arg in args[:2])
         return (left + right)[1:]
-    terms.sort(key=lambda term: term[1] < 0)
+    terms = sorted(zip(args, cell.coefficients, strict=True), key=lambda term: term[1] < 0)
+    constant = cell.constant
     total: Value | None = (
         Const(constant % (1 << width), width) if constant or terms[0][1] < 0 else None
     )
@@ -77,7 +53,7 @@ def _shifted(value: Value, factor: int, width: int) -> Value:
     return Cat(Const(0, shift), resized(value, width - shift)) if shift else resized(value, width)
 
 
-def _table(entries: Sequence[int], index: Value, width: int) -> Value:
+def table(entries: Sequence[int], index: Value, width: int) -> Value:
     address = resized(index, (len(entries) - 1).bit_length())
     everything = (1 << len(entries)) - 1
     return Cat(

@@ -7,7 +7,7 @@ from amaranth.hdl import Cat, Module, Signal, Value
 from amaranth.lib.memory import Memory
 
 from raspwire.compiler.netlist.netlist import Strobe
-from raspwire.compiler.netlist.storage import Style, ring_bits
+from raspwire.compiler.target.storage import Style, ring_bits
 from raspwire.hdl.clocking import Clocking
 
 

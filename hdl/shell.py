@@ -39,10 +39,10 @@ class Shell(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        netlist, fold = self._netlist, self._interface.hardware.fold
+        netlist, fold = self._netlist, self._interface.shape.clocks
         flow_control = self._interface.hardware.flow_control
         room = Signal() if flow_control else Const(1)
-        enable = Signal() if netlist.circuit.gapless else room
+        enable = Signal() if netlist.streams.gapless else room
         clocking = Clocking(m, enable)
 
         starved = Signal()  # the input register is empty in the middle of a frame
@@ -52,14 +52,14 @@ class Shell(wiring.Component):
 
         valid, last, error, *fields = emit(netlist, clocking, ports, self._parameters)
         result = Signal.like(self.o.payload, reset_less=True, name="result")
-        keep, fields = fields[: netlist.circuit.keeps], fields[netlist.circuit.keeps :]
+        keep, fields = fields[: netlist.streams.keeps], fields[netlist.streams.keeps :]
         widths = field_widths(self._interface.result) * self._interface.lanes
         m.d.comb += result.data.eq(Cat(map(resized, fields, widths)))
         m.d.comb += [result.last.eq(last), result.user.eq(error)]
         if keep:
             m.d.comb += result.keep.eq(Cat(resized(bit, 1) for bit in keep))
         push = Signal()
-        m.d.comb += push.eq(clocking.enable(netlist.strobe(netlist.circuit.output)) & valid)
+        m.d.comb += push.eq(clocking.enable(netlist.strobe(netlist.streams.output)) & valid)
 
         held = Signal.like(result, reset_less=True, name="held")
         m.d.comb += self.o.payload.eq(held)
@@ -68,7 +68,7 @@ class Shell(wiring.Component):
             return m
         will_have_room = self._skid_buffer(m, result, push, held)
         m.d.sync += room.eq(will_have_room)
-        if netlist.circuit.gapless:
+        if netlist.streams.gapless:
             will_starve = Mux(self.i.ready, ~self.i.valid & ~ports["end"], starved)
             m.d.sync += [starved.eq(will_starve), enable.eq(will_have_room & ~will_starve)]
         return m

@@ -82,10 +82,10 @@ def build(
     """Build a bitstream that meets timing. Without --clock or --fold, they are picked."""
     from raspwire.boards.build import build as build_bitstream
     from raspwire.boards.catalogue import find_board
-    from raspwire.boards.parts import RESOURCE_NAMES
     from raspwire.bundle import attachments
     from raspwire.cautions import warn_if_always_flagged
     from raspwire.circuit import module_name
+    from raspwire.compiler.target.chips import RESOURCE_NAMES
     from raspwire.running import parameters_for
 
     board, recipe = find_board(board_name), problem.recipe()

@@ -55,11 +55,14 @@ def explain(
     frame = _sample(program, inputs, terminal) if inputs.are_given else None
 
     terminal.progress(f"Compiling {problem.source}")
-    design = compile_design(program, build.interface.hardware if build else hardware.hardware())
+    if build:
+        design = compile_design(program, build.interface.hardware, build.board().part)
+    else:
+        design = compile_design(program, hardware.hardware())
     if build and design.interface.design_id != build.interface.design_id:
-        raise RaspwireError(
-            f"the source no longer compiles to the design in {build.folder}",
-            "run `raspwire build` again",
+        terminal.progress(
+            f"warning: the source no longer compiles to the design in {build.folder}. The routed"
+            " figures are that design's, and the estimates are for a new build"
         )
     explanation = Explanation(design)
     routed = routed_figures(build, explanation) if build else None

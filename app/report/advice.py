@@ -1,23 +1,23 @@
 """What to try on the costliest statement."""
 
 from raspwire.compiler.interface.hardware import Hardware
-from raspwire.compiler.netlist.chips import chip
+from raspwire.compiler.target.chips import Target
 from raspwire.report.costs import StatementCost
 
 
-def advice(cost: StatementCost, hardware: Hardware) -> list[str]:
-    kernels, part = cost.kernels, chip(hardware.family)
+def advice(cost: StatementCost, hardware: Hardware, target: Target) -> list[str]:
+    kernels = cost.kernels
     found = []
     if not hardware.optimise:
         found.append("Drop --no-opt, which keeps every selector on the general pairwise kernel.")
-    if hardware.lanes == "all":
+    if not hardware.is_serial:
         found.append("It is laid out for every position: --lanes 1 shares one copy between them.")
     if "pairwise" in kernels:
         found.append(
             "It compares each query with every key. Selectors on positions alone, or on keys "
             "with few values, have cheaper kernels."
         )
-        if hardware.lanes == 1:
+        if hardware.is_serial:
             found.append(
                 "On long frames, a higher --fold K takes K clocks a token, and shares each "
                 "comparator between K keys."
@@ -35,7 +35,7 @@ def advice(cost: StatementCost, hardware: Hardware) -> list[str]:
         found.append("A table doubles with each bit of its operands: round or narrow them first.")
     if kernels["scan"] > 1:
         found.append("It has an accumulator for each value of a key or element of a vector.")
-    if cost.waiting.weight(part) > cost.usage.weight(part) / 2:
+    if cost.waiting.weight(target) > cost.usage.weight(target) / 2:
         found.append(
             "Most of it is delay lines, which a lower --clock shortens, as does a lower --max-len "
             "if the program looks ahead."

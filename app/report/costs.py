@@ -3,28 +3,28 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from raspwire.compiler.cells.logic import Rom
 from raspwire.compiler.design import Design
-from raspwire.compiler.ir.words import Op, Word
-from raspwire.compiler.netlist.area import shell_area
-from raspwire.compiler.netlist.cells import UNTIMED, edge, is_rom, is_wiring
-from raspwire.compiler.netlist.chips import Chip
+from raspwire.compiler.ir.words import Word, WordOp
+from raspwire.compiler.netlist.cells import cell_of, is_wiring
 from raspwire.compiler.netlist.netlist import Netlist
-from raspwire.compiler.netlist.pipeline import timed_edges
-from raspwire.compiler.netlist.storage import Area, delay_area
+from raspwire.compiler.schedule.streams import edge
+from raspwire.compiler.target.chips import Target
+from raspwire.compiler.target.storage import Area, delay_area
 from raspwire.report.statements import Outline, Statement
 
-_KERNELS = {
-    Op.REDUCE: "pairwise",
-    Op.SORT: "sort",
-    Op.SCATTER: "scatter",
-    Op.GATHER: "gather",
-    Op.SCAN: "scan",
-    Op.FINAL: "frame value",
-    Op.DIV: "divider",
-    Op.REM: "divider",
-    Op.MUL: "multiplier",
-    Op.TABLE: "ROM",
-    Op.PARAMETER: "parameter",
+_KERNELS: dict[object, str] = {
+    WordOp.REDUCE: "pairwise",
+    WordOp.SORT: "sort",
+    WordOp.SCATTER: "scatter",
+    WordOp.GATHER: "gather",
+    WordOp.SCAN: "scan",
+    WordOp.FINAL: "frame value",
+    WordOp.DIV: "divider",
+    WordOp.REM: "divider",
+    WordOp.MUL: "multiplier",
+    WordOp.TABLE: "ROM",
+    WordOp.PARAMETER: "parameter",
 }
 
 
@@ -43,9 +43,10 @@ class Usage:
         self.brams += share * area.brams
         self.dsps += share * area.dsps
 
-    def weight(self, chip: Chip) -> float:
+    def weight(self, target: Target) -> float:
         """In LUTs: a block RAM takes its share of the chip, a DSP block the logic it replaces."""
-        blocks = self.brams * chip.luts / chip.block_rams + self.dsps * chip.dsp_bits**2
+        has = target.resources
+        blocks = self.brams * has.luts / has.brams + self.dsps * target.dsp_bits**2
         return self.luts + self.ffs + blocks
 
 
@@ -65,12 +66,12 @@ def costs(pipeline: Design, program: Outline) -> dict[Statement | None, Statemen
     found: dict[Statement | None, StatementCost] = {
         key: StatementCost() for key in [*program.statements, None]
     }
-    owner = {word: program.owners.get(word.origin) for word in netlist.words}
+    owner = {word: program.owners.get(word.origin) for word in netlist.cells}
     for word in pipeline.module.words:
         if kernel := _kernel(word):
             found[program.owners.get(word.origin)].kernels[kernel] += 1
 
-    found[None].usage.add(shell_area(netlist.circuit, netlist.hardware))
+    found[None].usage.add(netlist.shell_area)
     for word, area in netlist.cell_areas.items():
         found[owner[word]].usage.add(area)
     for products in netlist.multipliers:
@@ -79,21 +80,21 @@ def costs(pipeline: Design, program: Outline) -> dict[Statement | None, Statemen
 
     # A delay line is there for whoever reads its end.
     readers: dict[tuple[Word, int], Statement | None] = {}
-    for cell in netlist.cells:
-        for operand in timed_edges(cell):
+    for cell, edges in netlist.edges.items():
+        for operand in edges:
             tap = operand.source, netlist.tap(cell, operand)
             readers[tap] = readers.get(tap) or owner[cell] or owner[operand.source]
     for delay in netlist.delays:
         width = netlist.width_of(delay.stretches)
-        area = delay_area(delay.length, width, delay.style, netlist.chip)
+        area = delay_area(delay.length, width, delay.style, netlist.target)
         for source, _, end in delay.stretches:
-            cost, share = found[readers[source, end]], netlist.widths[source] / (width or 1)
+            cost, share = found[readers[source, end]], netlist.sites[source].width / (width or 1)
             cost.usage.add(area, share)
             cost.waiting.add(area, share)
 
     owned: dict[Statement, list[Word]] = defaultdict(list)
     for word, statement in owner.items():
-        if statement and _is_timed(word):
+        if statement and _is_timed(netlist, word):
             owned[statement].append(word)
     for statement, words in owned.items():
         # Whoever reads the length is charged with the wait for it, which no statement owns.
@@ -102,22 +103,22 @@ def costs(pipeline: Design, program: Outline) -> dict[Statement | None, Statemen
             arg
             for word in words
             for arg in word.args
-            if owner[arg] is not statement and _is_timed(arg) and (owner[arg] or not waits)
+            if owner[arg] is not statement and _is_timed(netlist, arg) and (owner[arg] or not waits)
         ]
         found[statement].clocks = _clocks(netlist, words, operands)
     return found
 
 
 def _kernel(word: Word) -> str | None:
-    if is_wiring(word) or (word.op is Op.TABLE and not is_rom(word)):
+    if is_wiring(word) or (word.op is WordOp.TABLE and not isinstance(cell_of(word), Rom)):
         return None
-    if word.op is Op.GATHER and word.attr[0] == word.attr[1]:
+    if word.op is WordOp.GATHER and word.attr[0] == word.attr[1]:
         return "shift"
     return _KERNELS.get(word.op)
 
 
-def _is_timed(word: Word) -> bool:
-    return edge(word).source.op not in UNTIMED
+def _is_timed(netlist: Netlist, word: Word) -> bool:
+    return edge(word).source in netlist.times
 
 
 def _clocks(netlist: Netlist, words: list[Word], operands: list[Word]) -> tuple[int, int]:
@@ -125,8 +126,8 @@ def _clocks(netlist: Netlist, words: list[Word], operands: list[Word]) -> tuple[
         source, offset = edge(word)
         return netlist.times[source] + offset
 
-    starts = [netlist.start(word) for word in words if word.op is not Op.TAP]
-    latest = netlist.times[netlist.circuit.output]
+    starts = [netlist.start(word) for word in words if word in netlist.times]
+    latest = netlist.times[netlist.streams.output]
     first = max(0, min([max(map(ready, operands), default=0), *starts]))
     last = max(first, *map(ready, words))
     return 1 + min(first, latest), 1 + min(last, latest)  # 1 for the input register

@@ -9,7 +9,7 @@ from raspwire.compiler.design import Design
 from raspwire.compiler.graph.nodes import Op
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.lower.program import lowered_values
-from raspwire.compiler.optimise.reducer import Reducer
+from raspwire.compiler.optimise.chooser import KernelChooser
 from raspwire.report.advice import advice
 from raspwire.report.costs import StatementCost, Usage, costs
 from raspwire.report.ranges import Range, proven_range
@@ -83,9 +83,9 @@ class Explanation:
     @cached_property
     def shares(self) -> dict[Statement, float]:
         """Of the whole core."""
-        chip = self.design.netlist.chip
-        weights = {entry.statement: entry.cost.usage.weight(chip) for entry in self._entries()}
-        total = sum(weights.values(), self.overhead.weight(chip))
+        target = self.design.netlist.target
+        weights = {entry.statement: entry.cost.usage.weight(target) for entry in self._entries()}
+        total = sum(weights.values(), self.overhead.weight(target))
         return {statement: weight / total for statement, weight in weights.items()}
 
     @cached_property
@@ -97,7 +97,11 @@ class Explanation:
     @property
     def advice(self) -> list[str]:
         hardware = self.design.interface.hardware
-        found = advice(self.costliest.cost, hardware) if self.costliest else []
+        found = (
+            advice(self.costliest.cost, hardware, self.design.netlist.target)
+            if self.costliest
+            else []
+        )
         if found and (rest := 1 - sum(self.shares.values())) > 0.5:
             found.append(f"Ports, guards and control take {rest:.0%}, which no line changes much.")
         return found
@@ -105,7 +109,7 @@ class Explanation:
     @property
     def rate(self) -> str:
         interface = self.design.interface
-        beat = "token" if interface.hardware.lanes == 1 else "frame"
+        beat = "token" if interface.shape.is_serial else "frame"
         clocks = interface.clocks_per_step or interface.hardware.fold * interface.max_passes
         period = "clock" if clocks == 1 else f"{clocks} clocks"
         return f"a {beat} every {period}{' or sooner' * interface.can_halt}"
@@ -133,7 +137,8 @@ def _stage(title: str, pipeline: Design) -> Stage:
     program = pipeline.program
     parts = outline(program)
     cost = costs(pipeline, parts)
-    reducer = Reducer(Builder(program.problem), pipeline.netlist.hardware.optimise)
+    netlist = pipeline.netlist
+    reducer = KernelChooser(Builder(program.problem), netlist.hardware, netlist.target)
     values = lowered_values(program, reducer)
     users: dict[Statement, list[Statement]] = {statement: [] for statement in parts.statements}
     for statement in parts.statements:

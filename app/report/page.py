@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from raspwire.boards.parts import RESOURCE_NAMES
 from raspwire.compiler.design import Design
 from raspwire.compiler.graph.program import Frame, ParameterValues, Program
+from raspwire.compiler.target.chips import RESOURCE_NAMES
 from raspwire.report.explanation import Entry, Explanation
 from raspwire.report.graph import MOST_STATEMENTS, Drawing, draw
 from raspwire.report.samples import Sample, default_frame, samples

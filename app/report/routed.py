@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from raspwire.boards.folder import Build
-from raspwire.boards.parts import RESOURCE_NAMES
 from raspwire.boards.routing import REPORT, PathStep, critical_path
-from raspwire.hdl.emitter import signal_name
+from raspwire.compiler.target.chips import RESOURCE_NAMES
+from raspwire.hdl.cells import signal_name
 from raspwire.report.explanation import Explanation
 from raspwire.report.statements import Statement, printable
 

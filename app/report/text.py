@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 from typing import TYPE_CHECKING
 
-from raspwire.boards.parts import RESOURCE_NAMES
+from raspwire.compiler.target.chips import RESOURCE_NAMES
 from raspwire.report.costs import Usage
 from raspwire.report.explanation import Entry, Explanation
 from raspwire.report.statements import printable

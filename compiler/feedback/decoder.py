@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from raspwire.compiler.graph.program import Generation
 from raspwire.compiler.interface.encoding import Encoding, Vector
 from raspwire.compiler.interface.ports import Interface
-from raspwire.compiler.netlist.storage import Area
+from raspwire.compiler.target.storage import Area
 
 
 @dataclass(frozen=True)

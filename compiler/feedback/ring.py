@@ -11,8 +11,8 @@ from raspwire.compiler.interface.ports import Interface
 from raspwire.compiler.interface.record import Record, fields_of
 from raspwire.compiler.interface.vocabulary import Vocabulary
 from raspwire.compiler.ir.words import Module
-from raspwire.compiler.netlist.chips import chip
-from raspwire.compiler.netlist.storage import Area, Style, cheapest_ram, ram_area
+from raspwire.compiler.target.chips import Target
+from raspwire.compiler.target.storage import Area, Style, cheapest_ram, ram_area
 
 _QUEUE_LATENCY = 2
 _BEATS_IN_HANDSHAKES = 4
@@ -63,6 +63,7 @@ class Ring:
     """Whether the body stands still during a gap inside a frame."""
     fields: tuple[Field, ...]
     """Of the state, as the body gives it."""
+    target: Target
 
     @property
     def stored_bits(self) -> int:
@@ -71,7 +72,7 @@ class Ring:
 
     @property
     def frame_beats(self) -> int:
-        return self.body.problem.max_len // self.body.lanes
+        return self.body.shape.beats(self.body.problem.max_len)
 
     @property
     def most_queued(self) -> int:
@@ -101,10 +102,10 @@ class Ring:
         }
 
     def _queue(self, entries: int, width: int) -> QueueSize:
-        part, bits = chip(self.body.hardware.family), (entries - 1).bit_length()
-        style = cheapest_ram(1 << bits, width, part)
+        target, bits = self.target, (entries - 1).bit_length()
+        style = cheapest_ram(1 << bits, width, target)
         pointers = Area(3 * bits + 4, 3 * bits)
-        return QueueSize(1 << bits, style, ram_area(1 << bits, width, style, part) + pointers)
+        return QueueSize(1 << bits, style, ram_area(1 << bits, width, style, target) + pointers)
 
     @property
     def area(self) -> Area:
@@ -115,7 +116,7 @@ class Ring:
 
     def described(self, ports: Interface) -> Interface:
         """`ports`, with all that looping decides."""
-        passes, fold = self.loop.times + self.loop.can_halt, ports.hardware.fold
+        passes, fold = self.loop.times + self.loop.can_halt, ports.shape.clocks
         queued = (self.frame_beats - 1) * fold + _QUEUE_LATENCY
         legs = self.start.latency, self.body.latency, self.body.latency + queued
         start, last_lap, lap = map(ports.in_whole_steps, legs)

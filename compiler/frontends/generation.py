@@ -6,12 +6,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from raspwire.compiler.errors import RaspwireError
-from raspwire.compiler.feedback.steps import context_length, generating
 from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.frontends.sources import open_source
 from raspwire.compiler.graph.atoms import Atom, from_python
 from raspwire.compiler.graph.nodes import Node, Op
-from raspwire.compiler.graph.program import Frame, Layout, Problem, Program
+from raspwire.compiler.graph.program import (
+    Frame,
+    Generation,
+    Layout,
+    Problem,
+    Program,
+    context_length,
+)
 from raspwire.compiler.interface.vocabulary import Vocabulary
 
 
@@ -47,7 +53,7 @@ def open_generating(
         problem=replace(problem, max_len=problem.max_len - steps + 1),
         layout=Layout() if type(predictor.layout) is Layout else _Prompts(predictor.layout),
     )
-    return generating(prompt, step, steps)
+    return replace(prompt, feedback=Generation(step, steps))
 
 
 @dataclass(frozen=True)

@@ -97,6 +97,19 @@ class Generation:
         return (self.step,)
 
 
+def context_length(max_len: int, steps: int) -> int:
+    """The most tokens that a step reads: the last one generated is not fed back."""
+    if steps < 1:
+        raise RaspwireError(f"cannot generate {steps} tokens", "give a step limit of 1 or more")
+    if max_len + steps - 1 > limits.FRAME_LENGTH:
+        raise LimitError(
+            f"a prompt of {max_len} tokens and {steps} steps are over the limit of"
+            f" {limits.FRAME_LENGTH} tokens",
+            "lower the step limit or --max-len",
+        )
+    return max_len + steps - 1
+
+
 @dataclass(frozen=True)
 class Loop:
     """A frame is replaced by what `layer` gives, `times` times or until it halts everywhere."""

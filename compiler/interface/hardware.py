@@ -4,8 +4,12 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from raspwire.compiler.errors import RaspwireError
+from raspwire.compiler.graph.program import Problem
+from raspwire.compiler.interface.shape import StreamShape
+from raspwire.compiler.target.chips import families
 
-Family: TypeAlias = Literal["ice40", "ecp5"]
+Family: TypeAlias = str
+"""One of `families()`."""
 
 HIGHEST_CLOCK_MHZ = 1000
 
@@ -29,8 +33,10 @@ class Hardware:
     def __post_init__(self) -> None:
         if self.lanes not in (1, "all"):
             raise RaspwireError(f"there is no schedule of {self.lanes} lanes", "use 1 or all")
-        if self.family not in ("ice40", "ecp5"):
-            raise RaspwireError(f"unknown family {self.family!r}", "use ice40 or ecp5")
+        if self.family not in families():
+            raise RaspwireError(
+                f"unknown family {self.family!r}", f"use {' or '.join(reversed(families()))}"
+            )
         if not 1 <= self.fold <= 4096:
             raise RaspwireError(f"cannot fold by {self.fold}", "give --fold from 1 to 4096")
         if self.clock_mhz is not None and not 1 <= self.clock_mhz <= HIGHEST_CLOCK_MHZ:
@@ -39,8 +45,15 @@ class Hardware:
             )
         if self.multipliers is not None and self.multipliers < 0:
             raise RaspwireError("the multiplier budget is negative", "give 0 or more")
-        if not self.flow_control and (self.lanes == 1 or self.fold > 1):
+        if not self.flow_control and (self.is_serial or self.fold > 1):
             raise RaspwireError(
                 "only a core that takes a whole frame every clock can do without flow control",
                 "use --lanes all with no --fold, or drop --no-flow-control",
             )
+
+    @property
+    def is_serial(self) -> bool:
+        return self.lanes != "all"
+
+    def shape(self, problem: Problem) -> StreamShape:
+        return StreamShape(1 if self.is_serial else problem.max_len, self.fold, self.is_serial)

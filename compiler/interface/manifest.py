@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.files import write_atomically
@@ -18,17 +18,15 @@ FORMAT_VERSION = 1
 _REMAKE = "make the folder with `raspwire compile` or `raspwire build`"
 
 
-class Estimate(Protocol):
-    @property
-    def luts(self) -> int: ...
-    @property
-    def ffs(self) -> int: ...
-    @property
-    def brams(self) -> int: ...
-    @property
-    def dsps(self) -> int: ...
-    @property
-    def mhz(self) -> float: ...
+@dataclass(frozen=True)
+class Estimate:
+    """From the compiler's own models of area and delay: nothing has been synthesised."""
+
+    luts: int
+    ffs: int
+    brams: int
+    dsps: int
+    mhz: float
 
 
 def verilog_ports(interface: Interface) -> list[Port]:

@@ -17,6 +17,7 @@ from raspwire.compiler.interface.encoding import (
     split_word,
 )
 from raspwire.compiler.interface.hardware import Hardware
+from raspwire.compiler.interface.shape import StreamShape
 from raspwire.compiler.interface.vocabulary import Vocabulary
 
 USER_ERROR = 1
@@ -53,9 +54,13 @@ class Interface:
     can_halt: bool = False
     """Whether the data decide how many passes a frame takes, so that it can reach the limit."""
 
+    @cached_property
+    def shape(self) -> StreamShape:
+        return self.hardware.shape(self.problem)
+
     @property
     def lanes(self) -> int:
-        return 1 if self.hardware.lanes == 1 else self.problem.max_len
+        return self.shape.lanes
 
     @property
     def has_keep(self) -> bool:
@@ -76,11 +81,11 @@ class Interface:
     @property
     def capacity(self) -> int:
         """For a single pipeline, a bound on the beats inside it."""
-        return self.latency // self.hardware.fold + 4
+        return self.latency // self.shape.clocks + 4
 
     def in_whole_steps(self, clocks: int) -> int:
         """Rounded up: a folded pipeline takes a beat only every `fold` clocks."""
-        return -(-clocks // self.hardware.fold) * self.hardware.fold
+        return -(-clocks // self.shape.clocks) * self.shape.clocks
 
     @cached_property
     def parameter_width(self) -> int:
@@ -101,7 +106,7 @@ class Interface:
             return None
         if not self.hardware.checked and not self.problem.admits(frame):
             return None
-        if self.hardware.lanes == 1:
+        if self.shape.is_serial:
             return [Beat(word, at == len(words) - 1) for at, word in enumerate(words)]
         if len(words) > self.lanes or (len(words) < self.lanes and not self.has_keep):
             return None
@@ -118,7 +123,7 @@ class Interface:
         if beats[-1].user & USER_ERROR:
             return FLAGGED
         words = [beat.data for beat in beats]
-        if self.lanes > 1:
+        if not self.shape.is_serial:
             count = beats[0].keep.bit_length() if self.has_keep else self.lanes
             words = split_word(words[0], [self.result.width] * count)
         values = [self.result.decode(word) for word in words]
@@ -139,7 +144,7 @@ class Interface:
             "result": encoding_to_json(self.result),
             "parameters": [asdict(parameter) for parameter in self.parameters],
             "latency": self.latency,
-            "tokens_per_clock": self.lanes / (self.hardware.fold * self.max_passes),
+            "tokens_per_clock": self.lanes / (self.shape.clocks * self.max_passes),
         }
 
     @staticmethod

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from raspwire.compiler.graph.program import Problem
 from raspwire.compiler.interface.encoding import bits_for
 from raspwire.compiler.ir.pool import Pool
-from raspwire.compiler.ir.words import Op, Word
+from raspwire.compiler.ir.words import Word, WordOp
 
 Operand: TypeAlias = Word | int
 Terms: TypeAlias = dict[Word, int]
@@ -20,9 +20,9 @@ def form(word: Operand) -> tuple[Terms, int]:
     """`word` as a sum of multiples of other words, and a constant."""
     if isinstance(word, int):
         return {}, word
-    if word.op is Op.CONST:
+    if word.op is WordOp.CONST:
         return {}, word.low
-    if word.op is Op.LINEAR and len(word.args) <= _FLATTENED_TERMS:
+    if word.op is WordOp.LINEAR and len(word.args) <= _FLATTENED_TERMS:
         return dict(zip(word.args, word.attr[0], strict=True)), word.attr[1]
     return {word: 1}, 0
 
@@ -38,9 +38,9 @@ class Algebra(Pool):
         super().__init__()
         self.problem = problem
         self.false, self.true = self.const(0), self.const(1)
-        self.index = self.make(Op.INDEX, within=(0, problem.max_len - 1))
-        self.length = self.make(Op.LENGTH, within=(problem.min_len, problem.max_len))
-        self.key_index = self.make(Op.KEY, self.index, within=(0, problem.max_len - 1))
+        self.index = self.make(WordOp.INDEX, within=(0, problem.max_len - 1))
+        self.length = self.make(WordOp.LENGTH, within=(problem.min_len, problem.max_len))
+        self.key_index = self.make(WordOp.KEY, self.index, within=(0, problem.max_len - 1))
 
     def word(self, value: Operand) -> Word:
         return self.const(value) if isinstance(value, int) else value
@@ -60,7 +60,7 @@ class Algebra(Pool):
             return args[0]
         within = self.range_of(total, constant) if self.length in total else None
         attr = tuple(total[term] for term in args), constant
-        return self.make(Op.LINEAR, *args, attr=attr, within=within)
+        return self.make(WordOp.LINEAR, *args, attr=attr, within=within)
 
     def range_of(self, terms: Terms, constant: int) -> tuple[int, int]:
         """Knows that positions lie below the length, so `length - 1 - index` is never negative."""
@@ -108,7 +108,9 @@ class Algebra(Pool):
         if low <= word.low and word.high <= high:
             return word
         ends = min(max(low, word.low), high), max(min(high, word.high), low)
-        return self.make(Op.NARROW, word.args[0] if word.op is Op.NARROW else word, attr=ends)
+        return self.make(
+            WordOp.NARROW, word.args[0] if word.op is WordOp.NARROW else word, attr=ends
+        )
 
     def narrow(self, word: Word, low: int, high: int) -> Word:
         """Like `assume`, but only if that saves a bit, since it hides the form of a sum."""
@@ -118,27 +120,27 @@ class Algebra(Pool):
 
     def seal(self, word: Word) -> Word:
         """`word`, computed once instead of being merged into the sums that use it."""
-        if word.op is not Op.LINEAR:
+        if word.op is not WordOp.LINEAR:
             return word
-        return self.make(Op.NARROW, word, attr=(word.low, word.high))
+        return self.make(WordOp.NARROW, word, attr=(word.low, word.high))
 
     def div(self, a: Word, b: Operand, within: tuple[int, int] | None = None) -> Word:
         """Floor division by a positive number. `within` is what is assumed of the quotient."""
-        return self._divide(Op.DIV, a, self.word(b), within)
+        return self._divide(WordOp.DIV, a, self.word(b), within)
 
     def rem(self, a: Word, b: Operand, within: tuple[int, int] | None = None) -> Word:
-        return self._divide(Op.REM, a, self.word(b), within)
+        return self._divide(WordOp.REM, a, self.word(b), within)
 
-    def _divide(self, op: Op, a: Word, b: Word, within: tuple[int, int] | None) -> Word:
+    def _divide(self, op: WordOp, a: Word, b: Word, within: tuple[int, int] | None) -> Word:
         assert b.low > 0
         if (common := gcd(content(a), content(b))) > 1:
             reduced = self._divide(op, self.unscale(a, common), self.unscale(b, common), within)
-            return reduced if op is Op.DIV else self.scale(reduced, common)
+            return reduced if op is WordOp.DIV else self.scale(reduced, common)
         corners = [x // y for x in (a.low, a.high) for y in (b.low, b.high)]
         low, high = min(corners), max(corners)
         quotient = self.const(low) if low == high else self.true if a is b else None
         if quotient is not None:
-            return quotient if op is Op.DIV else self.linear([(a, 1), (b, -quotient.low)])
+            return quotient if op is WordOp.DIV else self.linear([(a, 1), (b, -quotient.low)])
         if not b.is_const:
             if within:
                 low, high = max(low, within[0]), min(high, within[1])
@@ -147,11 +149,11 @@ class Algebra(Pool):
         whole = self.linear(((t, c // b.low) for t, c in terms.items() if c % b.low == 0))
         rest = self.linear([(a, 1), (whole, -b.low)])
         # Multiples of the divisor drop out of a remainder, and unpack from a quotient.
-        if rest is not a and op is Op.REM:
+        if rest is not a and op is WordOp.REM:
             return self.rem(rest, b)
-        if op is Op.DIV and rest.low // b.low == rest.high // b.low:
+        if op is WordOp.DIV and rest.low // b.low == rest.high // b.low:
             return self.add(whole, rest.low // b.low)
-        if op is Op.REM and abs(constant) >= b.low:
+        if op is WordOp.REM and abs(constant) >= b.low:
             return self.rem(self.linear(terms.items(), constant % b.low), b)
         result = self.make(op, a, b, attr=(low, high))
-        return self.narrow(result, *within) if within and op is Op.DIV else result
+        return self.narrow(result, *within) if within and op is WordOp.DIV else result

@@ -5,7 +5,7 @@ from math import gcd
 from typing import NamedTuple
 
 from raspwire.compiler.ir.algebra import Algebra, Operand, content, form
-from raspwire.compiler.ir.words import ELEMENTWISE, Op, Word, reachable
+from raspwire.compiler.ir.words import ELEMENTWISE, Word, WordOp, reachable
 
 
 class Interval(NamedTuple):
@@ -18,20 +18,20 @@ class Interval(NamedTuple):
 
 def negated(bit: Word) -> Word | None:
     """`x`, if `bit` is `not x`."""
-    is_not = bit.op is Op.LINEAR and bit.attr == ((-1,), 1) and bit.args[0].is_bit
+    is_not = bit.op is WordOp.LINEAR and bit.attr == ((-1,), 1) and bit.args[0].is_bit
     return bit.args[0] if is_not else None
 
 
 def conjuncts(bit: Word) -> tuple[Word, ...]:
-    return bit.args if bit.op is Op.AND else () if bit.low == 1 else (bit,)
+    return bit.args if bit.op is WordOp.AND else () if bit.low == 1 else (bit,)
 
 
 def as_interval(bit: Word) -> Interval | None:
     test = negated(bit) or bit
-    if test.op not in (Op.BELOW, Op.EQUALS):
+    if test.op not in (WordOp.BELOW, WordOp.EQUALS):
         return None
     core, at = test.args[0], test.attr
-    if test.op is Op.BELOW:
+    if test.op is WordOp.BELOW:
         return Interval(core, core.low, at - 1) if test is bit else Interval(core, at, core.high)
     if test is bit:
         return Interval(core, at, at)
@@ -76,12 +76,12 @@ class Builder(Algebra):
             return self._equals(core, core.low)
         if bound == core.high:
             return self.not_(self._equals(core, core.high))
-        return self.make(Op.BELOW, core, attr=bound)
+        return self.make(WordOp.BELOW, core, attr=bound)
 
     def _equals(self, core: Word, value: int) -> Word:
         if core.is_bit:
             return core if value else self.not_(core)
-        return self.make(Op.EQUALS, core, attr=value)
+        return self.make(WordOp.EQUALS, core, attr=value)
 
     def less(self, a: Operand, b: Operand) -> Word:
         return self.between(self.sub(a, b), None, -1)
@@ -93,7 +93,7 @@ class Builder(Algebra):
         return self.between(self.sub(a, b), 0, 0)
 
     def not_(self, bit: Word) -> Word:
-        if bit.op is Op.LINEAR and len(bit.args) > 1:
+        if bit.op is WordOp.LINEAR and len(bit.args) > 1:
             bit = self.seal(bit)
         return self.sub(1, bit)
 
@@ -112,7 +112,7 @@ class Builder(Algebra):
                 intervals[interval.core] = Interval(
                     interval.core, max(low, interval.low), min(high, interval.high)
                 )
-            elif inverse and inverse.op is Op.EQUALS:
+            elif inverse and inverse.op is WordOp.EQUALS:
                 core = inverse.args[0]
                 intervals.setdefault(core, Interval(core, core.low, core.high))
                 holes.setdefault(core, set()).add(inverse.attr)
@@ -123,7 +123,7 @@ class Builder(Algebra):
         if self.false in kept:
             return self.false
         args = sorted({bit for bit in kept if bit is not self.true}, key=lambda bit: bit.number)
-        return self.make(Op.AND, *args) if len(args) > 1 else args[0] if args else self.true
+        return self.make(WordOp.AND, *args) if len(args) > 1 else args[0] if args else self.true
 
     def any(self, bits: Iterable[Word]) -> Word:
         return self.not_(self.all(map(self.not_, bits)))
@@ -143,7 +143,7 @@ class Builder(Algebra):
         if (common := gcd(content(a), content(b))) > 1:
             return self.scale(self.mux(test, *(self.unscale(x, common) for x in (a, b))), common)
         lows, highs = zip(self.given(a, test), self.given(b, self.not_(test)), strict=True)
-        return self.make(Op.MUX, test, a, b, within=(min(lows), max(highs)))
+        return self.make(WordOp.MUX, test, a, b, within=(min(lows), max(highs)))
 
     def given(self, word: Word, test: Word) -> tuple[int, int]:
         """The range of `word` where `test` holds. This is what keeps min, max and ReLU tight."""
@@ -186,21 +186,21 @@ class Builder(Algebra):
             factor, core, offset = self.affine(x)
             if core.is_bit:
                 return self.mux(core, self.scale(y, factor + offset), self.scale(y, offset))
-            if not offset and factor != 1 and (factor != -1 or core.op is not Op.LINEAR):
+            if not offset and factor != 1 and (factor != -1 or core.op is not WordOp.LINEAR):
                 return self.scale(self._mul(core, y), factor)
-        return self.make(Op.MUL, *sorted((a, b), key=lambda word: word.number))
+        return self.make(WordOp.MUL, *sorted((a, b), key=lambda word: word.number))
 
     def table(self, index: Word, entries: Sequence[int]) -> Word:
         """`entries` has one for each value in the range of `index`."""
         if index.is_const:
             return self.const(entries[0])
-        if index.op is Op.TABLE:
+        if index.op is WordOp.TABLE:
             reached = (min(max(at, index.low), index.high) for at in index.attr)  # no other occurs
             return self.table(index.args[0], [entries[at - index.low] for at in reached])
         step = entries[1] - entries[0]
         if all(entry == entries[0] + step * at for at, entry in enumerate(entries)):
             return self.linear([(index, step)], entries[0] - step * index.low)
-        return self.make(Op.TABLE, index, attr=tuple(entries))
+        return self.make(WordOp.TABLE, index, attr=tuple(entries))
 
     def bits(self, word: Word, start: int, count: int) -> Word:
         """A slice of the two's complement, as an unsigned word."""
@@ -241,28 +241,28 @@ class Builder(Algebra):
 
     def _apply(self, word: Word, args: Sequence[Word]) -> Word:
         match word.op:
-            case Op.LINEAR if negated(word):
+            case WordOp.LINEAR if negated(word):
                 return self.not_(args[0])
-            case Op.LINEAR:
+            case WordOp.LINEAR:
                 return self.linear(zip(args, word.attr[0], strict=True), word.attr[1])
-            case Op.MUL:
+            case WordOp.MUL:
                 return self.mul(*args)
-            case Op.DIV | Op.REM:
+            case WordOp.DIV | WordOp.REM:
                 divisor = self.assume(args[1], word.args[1].low, word.args[1].high)
                 return self._divide(word.op, args[0], divisor, word.attr)
-            case Op.BELOW:
+            case WordOp.BELOW:
                 return self.between(args[0], None, word.attr - 1)
-            case Op.EQUALS:
+            case WordOp.EQUALS:
                 return self.between(args[0], word.attr, word.attr)
-            case Op.AND:
+            case WordOp.AND:
                 return self.all(args)
-            case Op.MUX:
+            case WordOp.MUX:
                 return self.mux(*args)
-            case Op.TABLE:
+            case WordOp.TABLE:
                 old = word.args[0]
                 index = self.assume(args[0], old.low, old.high)
                 return self.table(index, word.attr[index.low - old.low : index.high - old.low + 1])
-        assert word.op is Op.NARROW
+        assert word.op is WordOp.NARROW
         return self.seal(self.assume(args[0], word.low, word.high))
 
     def rewrite(

@@ -6,7 +6,15 @@ import numpy as np
 
 from raspwire.compiler.interface.encoding import field_widths, join_word
 from raspwire.compiler.ir.semantics import compute, integers
-from raspwire.compiler.ir.words import ELEMENTWISE, Fold, Module, Op, Values, Word, reachable
+from raspwire.compiler.ir.words import (
+    ELEMENTWISE,
+    Combiner,
+    Module,
+    Values,
+    Word,
+    WordOp,
+    reachable,
+)
 
 
 def run(module: Module, tokens: Sequence[int], parameters: Sequence[int] = ()) -> list[int] | None:
@@ -28,7 +36,7 @@ def evaluate(
         operands = [values[arg] for arg in word.args]
         if word.op in ELEMENTWISE:
             value = compute(word.op, word.args, word.attr, operands)
-        elif word.op is Op.KEY:
+        elif word.op is WordOp.KEY:
             value = operands[0].T
         else:
             results = _kernel(word, operands, length) if operands else None
@@ -45,45 +53,45 @@ def _column(value: Values, length: int) -> list[int]:
 
 def _leaf(word: Word, length: int, tokens: Sequence[int], parameters: Sequence[int]) -> list[int]:
     match word.op:
-        case Op.INPUT:
-            return [((token >> word.attr[1]) - word.low) % word.size + word.low for token in tokens]
-        case Op.PARAMETER:
+        case WordOp.INPUT:
+            return [((token >> word.attr) - word.low) % word.size + word.low for token in tokens]
+        case WordOp.PARAMETER:
             return [parameters[word.attr]]
-        case Op.INDEX:
+        case WordOp.INDEX:
             return list(range(length))
-        case Op.LENGTH:
+        case WordOp.LENGTH:
             return [length]
     return [word.low]
 
 
 def _kernel(word: Word, operands: list[Values], length: int) -> list[int]:
     unspecified = word.high
-    if word.op is Op.REDUCE:
+    if word.op is WordOp.REDUCE:
         masks, rows = (np.broadcast_to(operand, (length, length)) for operand in operands)
-        return [_fold(word, row[mask == 1]) for mask, row in zip(masks, rows, strict=True)]
+        return [_combined(word, row[mask == 1]) for mask, row in zip(masks, rows, strict=True)]
     first, *others = (_column(operand, length) for operand in operands)
     match word.op:
-        case Op.SCAN:
+        case WordOp.SCAN:
             pairs = list(zip(first, others[0], strict=True))
-            return [_fold(word, [v for m, v in pairs[: at + 1] if m]) for at in range(length)]
-        case Op.FINAL:
+            return [_combined(word, [v for m, v in pairs[: at + 1] if m]) for at in range(length)]
+        case WordOp.FINAL:
             return first[-1:]
-        case Op.GATHER:
+        case WordOp.GATHER:
             nearest, farthest = word.attr
             return [
                 first[to] if 0 <= to < length and nearest <= to - at <= farthest else unspecified
                 for at, to in enumerate(others[0])
             ]
-        case Op.SCATTER:
+        case WordOp.SCATTER:
             sent = {to: value for mask, value, to in zip(first, *others, strict=True) if mask}
             return [sent.get(at, unspecified) for at in range(length)]
-    assert word.op is Op.SORT
+    assert word.op is WordOp.SORT
     return sorted(first, key=lambda value: value >> word.attr)
 
 
-def _fold(word: Word, selected: Sequence[int] | Values) -> int:
-    if word.attr is Fold.SUM:
+def _combined(word: Word, selected: Sequence[int] | Values) -> int:
+    if word.attr is Combiner.SUM:
         return sum(selected)
-    if word.attr is Fold.MAX:
+    if word.attr is Combiner.MAX:
         return max(selected, default=word.low)
-    return selected[0 if word.attr is Fold.FIRST else -1] if len(selected) else word.high
+    return selected[0 if word.attr is Combiner.FIRST else -1] if len(selected) else word.high

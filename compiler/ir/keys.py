@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from raspwire.compiler.ir.algebra import form
 from raspwire.compiler.ir.builder import Builder, negated
-from raspwire.compiler.ir.words import POSITION, Op, Word
+from raspwire.compiler.ir.words import POSITION, Word, WordOp
 from raspwire.compiler.traversal import post_order
 
 Reader: TypeAlias = Callable[[Word], Word]
@@ -33,9 +33,11 @@ def at_key(b: Builder, word: Word) -> Word:
     def replacement(part: Word) -> Word | None:
         if not part.depends & POSITION:
             return part
-        if part.op in (Op.LINEAR, Op.AND) or (part.is_positional and part.op is not Op.INDEX):
+        if part.op in (WordOp.LINEAR, WordOp.AND) or (
+            part.is_positional and part.op is not WordOp.INDEX
+        ):
             return None
-        return b.make(Op.KEY, part, within=(part.low, part.high))
+        return b.make(WordOp.KEY, part, within=(part.low, part.high))
 
     return substitute(b, word, replacement)
 
@@ -43,7 +45,9 @@ def at_key(b: Builder, word: Word) -> Word:
 def at_position(b: Builder, word: Word) -> Word:
     """Undoes `at_key`. A word that depends on the query too is read where key and query meet."""
     return substitute(
-        b, word, lambda part: part.args[0] if part.op is Op.KEY else None if part.is_pair else part
+        b,
+        word,
+        lambda part: part.args[0] if part.op is WordOp.KEY else None if part.is_pair else part,
     )
 
 
@@ -61,12 +65,12 @@ def with_keys(b: Builder, word: Word, read: Reader, query: Reader = lambda word:
     for part in post_order([word], lambda w: _mixed_operands(w) if _is_mixed(w) else ()):
         if not _is_mixed(part):
             new[part] = read(at_position(b, part)) if part.is_pair else query(part)
-        elif part.op is Op.AND:
+        elif part.op is WordOp.AND:
             keys = b.all(arg for arg in part.args if arg.is_pair and arg.is_key_only)
             queries = b.all(arg for arg in part.args if not arg.is_pair)
             mixed = [new[arg] for arg in _mixed_operands(part)]
             new[part] = b.all([read(at_position(b, keys)), query(queries), *mixed])
-        elif part.op is Op.LINEAR:
+        elif part.op is WordOp.LINEAR:
             new[part] = _regrouped_sum(b, part, new, read, query)
         else:
             new[part] = b.copy(part, [new[arg] for arg in part.args])
@@ -78,7 +82,7 @@ def _is_mixed(word: Word) -> bool:
 
 
 def _mixed_operands(word: Word) -> list[Word]:
-    grouped = word.op in (Op.LINEAR, Op.AND)
+    grouped = word.op in (WordOp.LINEAR, WordOp.AND)
     return [arg for arg in word.args if not grouped or _is_mixed(arg)]
 
 
@@ -106,8 +110,8 @@ def unsealed(b: Builder, word: Word) -> Word:
     """`word` as a flat sum, seen through assumed ranges. For recognising, not for building."""
     while True:
         terms, constant = form(word)
-        if not any(term.op is Op.NARROW for term in terms):
+        if not any(term.op is WordOp.NARROW for term in terms):
             return word
         word = b.linear(
-            ((t.args[0] if t.op is Op.NARROW else t, c) for t, c in terms.items()), constant
+            ((t.args[0] if t.op is WordOp.NARROW else t, c) for t, c in terms.items()), constant
         )

@@ -14,10 +14,11 @@ from raspwire.compiler.ir.words import (
     KERNELS,
     KEYS,
     POSITION,
-    Op,
+    LaterOp,
     Origin,
     Values,
     Word,
+    WordOp,
 )
 
 SAMPLED_VALUES = 256
@@ -32,10 +33,16 @@ class Pool:
         self._count = 0
 
     def const(self, value: int) -> Word:
-        return self._words.get((value,)) or self._add((value,), Op.CONST, (), value, value, value)
+        return self._words.get((value,)) or self._add(
+            (value,), WordOp.CONST, (), value, value, value
+        )
 
     def make(
-        self, op: Op, *args: Word, attr: Any = None, within: tuple[int, int] | None = None
+        self,
+        op: WordOp | LaterOp,
+        *args: Word,
+        attr: Any = None,
+        within: tuple[int, int] | None = None,
     ) -> Word:
         """The word as it is spelled. `within` is a proven range, needed unless elementwise."""
         key = (op, args, attr) if op in ELEMENTWISE else (op, args, attr, within)
@@ -62,7 +69,13 @@ class Pool:
         return word
 
     def _add(
-        self, key: tuple[Any, ...], op: Op, args: tuple[Word, ...], attr: Any, low: int, high: int
+        self,
+        key: tuple[Any, ...],
+        op: WordOp | LaterOp,
+        args: tuple[Word, ...],
+        attr: Any,
+        low: int,
+        high: int,
     ) -> Word:
         self._count += 1
         word = self._words[key] = Word(self._count, op, args, attr, low, high)
@@ -79,16 +92,18 @@ class Pool:
         return word
 
     @staticmethod
-    def _sample(op: Op, args: tuple[Word, ...], attr: Any) -> tuple[Word | None, Values | None]:
+    def _sample(
+        op: WordOp | LaterOp, args: tuple[Word, ...], attr: Any
+    ) -> tuple[Word | None, Values | None]:
         source = None
         for arg in args:
-            if arg.op is not Op.CONST:
+            if arg.op is not WordOp.CONST:
                 if source is not None and arg.source is not source:
                     return None, None
                 source = arg.source
         if source is not None and source.size > SAMPLED_VALUES:
             return None, None
-        if op is Op.NARROW and args[0] is source:
+        if op is WordOp.NARROW and args[0] is source:
             return None, None  # a smaller source is a better one
         values = [
             arg.samples
@@ -118,23 +133,23 @@ def check_kernel(operations: float, origin: Origin) -> None:
         )
 
 
-def _depends(op: Op, args: tuple[Word, ...], attr: Any) -> int:
+def _depends(op: WordOp | LaterOp, args: tuple[Word, ...], attr: Any) -> int:
     inherited = 0
     for arg in args:
         inherited |= arg.depends
     if op in ELEMENTWISE:
         return inherited
     match op:
-        case Op.PARAMETER:
+        case WordOp.PARAMETER:
             return DATA
-        case Op.INPUT:
-            return POSITION | DATA if attr[0] == "data" else POSITION
-        case Op.LENGTH:
+        case WordOp.INPUT:
+            return POSITION | DATA
+        case WordOp.LENGTH:
             return FRAME
-        case Op.KEY:
+        case WordOp.KEY:
             return inherited & ~POSITION | KEYS
-        case Op.FINAL:
+        case WordOp.FINAL:
             return FRAME | DATA
-        case Op.GATHER if attr[1] >= args[1].high:  # else only some positions may read it
+        case WordOp.GATHER if attr[1] >= args[1].high:  # else only some positions may read it
             return FRAME | DATA | args[1].depends
     return POSITION | DATA if op in KERNELS else POSITION | inherited

@@ -1,9 +1,9 @@
 """The IR as text. Words are renumbered, so the text depends only on the circuit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 
-from raspwire.compiler.ir.words import Module, Op, Word
+from raspwire.compiler.ir.words import LaterOp, Module, Word, WordOp
 
 
 def dump(module: Module) -> str:
@@ -14,6 +14,12 @@ def dump(module: Module) -> str:
     return "\n".join(lines) + "\n"
 
 
+def listing(words: Sequence[Word], note: Callable[[Word], str] = lambda word: "") -> str:
+    """Of a later stage. `note` gives the start of each line."""
+    labels = label(words)
+    return "".join(f"{note(w)}{describe(w, labels)}\n" for w in words if not w.is_const)
+
+
 def label(words: Sequence[Word]) -> dict[Word, str]:
     labels = {word: f"%{at}" for at, word in enumerate(w for w in words if not w.is_const)}
     return labels | {word: str(word.low) for word in words if word.is_const}
@@ -21,12 +27,14 @@ def label(words: Sequence[Word]) -> dict[Word, str]:
 
 def describe(word: Word, labels: Mapping[Word, str]) -> str:
     operands = [labels[arg] for arg in word.args]
-    if word.op is Op.LINEAR:
+    if word.op is WordOp.LINEAR:
         terms = [f"{c}*{term}" for c, term in zip(word.attr[0], operands, strict=True)]
         text = " + ".join([*terms, str(word.attr[1])]).replace("+ -", "- ").removesuffix(" + 0")
+    elif isinstance(word.op, LaterOp):
+        text = f"{word.op} {', '.join(operands)}".rstrip()
     else:
         attr = word.attr.name.lower() if isinstance(word.attr, Enum) else word.attr
-        shown = "" if attr is None or word.op in (Op.NARROW, Op.DIV) else f"[{attr}]"
+        shown = "" if attr is None or word.op in (WordOp.NARROW, WordOp.DIV) else f"[{attr}]"
         text = f"{word.op.name.lower()}{shown} {', '.join(operands)}".rstrip()
     comment = f"  # {word.name}" if word.name else ""
     return f"{labels[word]}: {word.low}..{word.high} = {text}{comment}"

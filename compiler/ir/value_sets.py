@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from raspwire.compiler.ir.semantics import compute
-from raspwire.compiler.ir.words import ELEMENTWISE, Fold, Op, Word
+from raspwire.compiler.ir.words import ELEMENTWISE, Combiner, Word, WordOp
 from raspwire.compiler.traversal import post_order
 
 _MOST_VALUES = 4096
@@ -36,13 +36,13 @@ class ValueSets:
     def _derive(self, word: Word) -> Iterable[int] | None:
         sets = [self._sets[arg] for arg in word.args]
         match word.op:
-            case Op.KEY | Op.FINAL | Op.GATHER | Op.SORT:
+            case WordOp.KEY | WordOp.FINAL | WordOp.GATHER | WordOp.SORT:
                 return sets[0]
-            case Op.REDUCE | Op.SCAN if word.attr is not Fold.SUM:
+            case WordOp.REDUCE | WordOp.SCAN if word.attr is not Combiner.SUM:
                 return sets[1] and sets[1] | {word.low}
-            case Op.SCATTER:
+            case WordOp.SCATTER:
                 return sets[1]
-            case Op.MUX:
+            case WordOp.MUX:
                 return sets[1] and sets[2] and sets[1] | sets[2]
         known = [values for values in sets if values is not None]
         if word.op not in ELEMENTWISE or len(known) < len(sets):
@@ -50,7 +50,7 @@ class ValueSets:
         if word.samples is not None:
             source = self._sets[word.source] or ()
             return {word.samples[value - word.source.low] for value in source}
-        if word.op is Op.LINEAR:
+        if word.op is WordOp.LINEAR:
             return _sums(known, *word.attr)
         if prod(map(len, known)) > _MOST_COMBINATIONS:
             return None

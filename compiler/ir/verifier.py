@@ -1,20 +1,35 @@
 """The rules that every module keeps. A breach is a fault in the compiler, not in the program."""
 
+from collections.abc import Callable, Iterable
+
 from raspwire.compiler.interface.encoding import field_widths
-from raspwire.compiler.ir.words import ELEMENTWISE, KERNELS, Module, Op, Word
+from raspwire.compiler.ir.words import ELEMENTWISE, Module, Word, WordOp
 
 _OPERANDS = {
-    **dict.fromkeys([Op.CONST, Op.INPUT, Op.PARAMETER, Op.INDEX, Op.LENGTH], 0),
-    **dict.fromkeys([Op.BELOW, Op.EQUALS, Op.TABLE, Op.NARROW, Op.KEY, Op.FINAL, Op.SORT], 1),
-    **dict.fromkeys([Op.MUL, Op.DIV, Op.REM, Op.REDUCE, Op.SCAN, Op.GATHER], 2),
-    **dict.fromkeys([Op.MUX, Op.SCATTER], 3),
+    **dict.fromkeys([WordOp.CONST, WordOp.INPUT, WordOp.PARAMETER, WordOp.INDEX, WordOp.LENGTH], 0),
+    **dict.fromkeys(
+        [
+            WordOp.BELOW,
+            WordOp.EQUALS,
+            WordOp.TABLE,
+            WordOp.NARROW,
+            WordOp.KEY,
+            WordOp.FINAL,
+            WordOp.SORT,
+        ],
+        1,
+    ),
+    **dict.fromkeys(
+        [WordOp.MUL, WordOp.DIV, WordOp.REM, WordOp.REDUCE, WordOp.SCAN, WordOp.GATHER], 2
+    ),
+    **dict.fromkeys([WordOp.MUX, WordOp.SCATTER], 3),
 }
+_VARIADIC = WordOp.LINEAR, WordOp.AND
+_MASKED = WordOp.MUX, WordOp.REDUCE, WordOp.SCAN, WordOp.SCATTER
 
 
-def verify(module: Module) -> None:
-    for word in module.words:
-        if breach := _breach(word):
-            raise AssertionError(f"{word} ({word.op.name}) {breach}")
+def verify_module(module: Module) -> None:
+    check_words(module.words, _breach)
     if any(root.is_pair for root in module.roots):
         raise AssertionError("a pair escapes as a result or a check")
     if not all(check.failed.is_bit for check in module.checks):
@@ -24,22 +39,33 @@ def verify(module: Module) -> None:
             raise AssertionError(f"{field} does not fit its {width} bits")
 
 
+def check_words(words: Iterable[Word], breach: Callable[[Word], str | None]) -> None:
+    for word in words:
+        if found := breach(word):
+            raise AssertionError(f"{word} ({word.op}) {found}")
+
+
 def _breach(word: Word) -> str | None:
-    if word.op not in _OPERANDS and word.op not in (Op.LINEAR, Op.AND):
+    if not isinstance(word.op, WordOp) or word.op is WordOp.SAME:
         return "belongs to a later stage"
-    if len(word.args) != _OPERANDS.get(word.op, len(word.args)):
+    takes_pairs = word.op in ELEMENTWISE or word.op is WordOp.REDUCE
+    if not takes_pairs and any(arg.is_pair for arg in word.args):
+        return "is given a pair"
+    return operand_breach(word)
+
+
+def operand_breach(word: Word) -> str | None:
+    """What holds of a `WordOp` at every stage."""
+    assert isinstance(word.op, WordOp)
+    if word.op not in _VARIADIC and len(word.args) != _OPERANDS[word.op]:
         return "has the wrong number of operands"
     if word.low > word.high or (word.low == word.high) != word.is_const:
         return "has a range that does not suit it"
-    masked = word.op in (Op.MUX, Op.REDUCE, Op.SCAN, Op.SCATTER)
-    bits = word.args if word.op is Op.AND else word.args[:1] if masked else ()
+    bits = word.args if word.op is WordOp.AND else word.args[:1] if word.op in _MASKED else ()
     if not all(bit.is_bit for bit in bits):
         return "takes a word for a bit"
-    if word.op in (Op.DIV, Op.REM) and word.args[1].low < 1:
+    if word.op in (WordOp.DIV, WordOp.REM) and word.args[1].low < 1:
         return "may divide by zero or less"
-    if word.op is Op.TABLE and len(word.attr) != word.args[0].size:
+    if word.op is WordOp.TABLE and len(word.attr) != word.args[0].size:
         return "does not cover its index"
-    takes_pairs = word.op in ELEMENTWISE or word.op is Op.REDUCE
-    if word.op in KERNELS and not takes_pairs and any(arg.is_pair for arg in word.args):
-        return "is given a pair"
     return None

@@ -1,14 +1,14 @@
 """The nodes of the word IR.
 
-One kind of node serves every stage. Lowering uses the leaves, the elementwise operations and the
-kernels; a schedule replaces the kernels with stream operations; mapping leaves only operations
-that are a single cell each.
+Later stages keep the same nodes, so that they can use its algebra. A schedule replaces the kernels
+with cells that have state, and mapping leaves only words that are a single cell each. Each stage
+has a verifier that says which operations are legal in it.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,12 +19,13 @@ from raspwire.compiler.traversal import post_order
 
 Values: TypeAlias = NDArray[np.object_]
 """Python integers, which never overflow."""
+Numbers = TypeVar("Numbers", int, Values)
 
 
-class Op(Enum):
+class WordOp(Enum):
     CONST = auto()
     INPUT = auto()
-    """`attr` is (port, bit offset). The ports are data, keep, valid and end."""
+    """`attr` is its first bit in the input's data."""
     PARAMETER = auto()
     """`attr` is its place in a load."""
     INDEX = auto()
@@ -58,9 +59,9 @@ class Op(Enum):
     KEY = auto()
     """The operand at the key of a pair. Any other word among pairs is read at the query."""
     REDUCE = auto()
-    """(mask, value) over the keys; `attr` is a `Fold`."""
+    """(mask, value) over the keys; `attr` is a `Combiner`."""
     SCAN = auto()
-    """(mask, value) over this position and those before it; `attr` is a `Fold`."""
+    """(mask, value) over this position and those before it; `attr` is a `Combiner`."""
     FINAL = auto()
     """The operand at the last position."""
     GATHER = auto()
@@ -70,35 +71,18 @@ class Op(Enum):
     SORT = auto()
     """The frame's words in stable ascending order, ignoring their low `attr` bits."""
 
-    # Stream operations. A stream has one slot per step: a token or a bubble.
-    TAP = auto()
-    """The operand `attr` clocks later (earlier if negative). It is a wire into a delay line."""
-    COUNTER = auto()
-    """`attr` is (modulus, period): counts the periods since slot 0."""
-    HOLD = auto()
-    """(enable, value): the value at the latest enabled slot. `attr` keeps copies apart."""
-    ACCUMULATE = auto()
-    """(enable, first, start, step): restarts at `first`, else folds `step` in, wrapping round.
-    `attr` is (the `Fold`, a number that keeps copies apart)."""
-    RAM = auto()
-    """(write enable, write address, data, read address). `attr` is the number of words."""
-    SORT_CELL = auto()
-    """(first, word): keeps the frame's largest word and passes on the other, or the old frame's."""
-    SPREAD = auto()
-    """Holds a token's value through the substeps of a fold, each `attr` clocks long."""
-    COLLECT = auto()
-    """Takes one substep's value as the token's."""
-    PRODUCT = auto()
-    """A MUL on a DSP block, which other products may share."""
-    OUTPUT = auto()
-    """Brings the fields of a result to the same clock."""
+
+class LaterOp:
+    """An operation that a later stage defines. It is its own `attr`."""
 
 
-ELEMENTWISE = frozenset(op for op in Op if Op.LINEAR.value <= op.value <= Op.NARROW.value)
-KERNELS = frozenset(op for op in Op if Op.KEY.value <= op.value <= Op.SORT.value)
+ELEMENTWISE = frozenset(
+    op for op in WordOp if WordOp.LINEAR.value <= op.value <= WordOp.NARROW.value
+)
+KERNELS = frozenset(op for op in WordOp if WordOp.KEY.value <= op.value <= WordOp.SORT.value)
 
 
-class Fold(Enum):
+class Combiner(Enum):
     """How masked values combine. Of none, SUM is 0, MAX the lowest value, the rest unspecified."""
 
     SUM = auto()
@@ -127,7 +111,13 @@ class Word:
     )  # fmt: skip
 
     def __init__(
-        self, number: int, op: Op, args: tuple["Word", ...], attr: Any, low: int, high: int
+        self,
+        number: int,
+        op: WordOp | LaterOp,
+        args: tuple["Word", ...],
+        attr: Any,
+        low: int,
+        high: int,
     ) -> None:
         self.number = number
         self.op = op
@@ -159,9 +149,15 @@ class Word:
         """How many values are in its range."""
         return self.high - self.low + 1
 
+    def wrapped(self, value: Numbers) -> Numbers:
+        """What is left of `value` in a register of this word's width."""
+        lowest = -1 << self.width - 1 if self.low < 0 else 0
+        kept: Numbers = (value - lowest) % (1 << self.width) + lowest
+        return kept
+
     @property
     def is_const(self) -> bool:
-        return self.op is Op.CONST
+        return self.op is WordOp.CONST
 
     @property
     def is_bit(self) -> bool:

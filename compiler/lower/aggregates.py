@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from raspwire.compiler.errors import LimitError
 from raspwire.compiler.graph.nodes import Reduction
-from raspwire.compiler.ir.words import Fold, Word
+from raspwire.compiler.ir.words import Combiner, Word
 from raspwire.compiler.lower import kinds, numbers
 from raspwire.compiler.lower.context import Context
 from raspwire.compiler.lower.values import Coded, Number, Value
@@ -20,7 +20,9 @@ def lower_aggregate(
         case Reduction.MEAN:
             return _mean(ctx, mask, value, default)
         case Reduction.LEFTMOST | Reduction.RIGHTMOST:
-            result = _one(ctx, Fold.FIRST if how is Reduction.LEFTMOST else Fold.LAST, mask, value)
+            result = _one(
+                ctx, Combiner.FIRST if how is Reduction.LEFTMOST else Combiner.LAST, mask, value
+            )
         case Reduction.ARGMAX:
             assert score is not None
             result = _argmax(ctx, mask, value, score)
@@ -39,8 +41,8 @@ def _is_zero(x: Value) -> bool:
     return isinstance(x, Coded) and x.atoms == (0,)
 
 
-def _one(ctx: Context, fold: Fold, mask: Word, value: Value) -> Value:
-    return kinds.moved(ctx.b, value, lambda word: ctx.reducer.choose(fold, mask, word))
+def _one(ctx: Context, how: Combiner, mask: Word, value: Value) -> Value:
+    return kinds.moved(ctx.b, value, lambda word: ctx.reducer.choose(how, mask, word))
 
 
 def _any_selected(ctx: Context, mask: Word, bit: Word) -> Word:
@@ -89,7 +91,7 @@ def _numeric(ctx: Context, how: Reduction, mask: Word, x: Number) -> Number:
         within = min(x.low * most, x.low * 0), max(x.high * most, x.high * 0)
         return numbers.ratio(b, reducer.sum(mask, x.numerator), x.unit, x.factors, is_float, within)
     sign = 1 if how is Reduction.MAX else -1
-    best = b.scale(reducer.choose(Fold.MAX, mask, b.scale(x.numerator, sign)), sign)
+    best = b.scale(reducer.choose(Combiner.MAX, mask, b.scale(x.numerator, sign)), sign)
     return numbers.ratio(b, best, x.unit, x.factors, is_float, (x.low, x.high))
 
 
@@ -131,7 +133,7 @@ def _argmax(ctx: Context, mask: Word, value: Value, score: Value) -> Value:
             return word
         payload = b.seal(b.sub(word, word.low))
         packed = b.linear([(order, 1 << payload.width), (payload, 1)])
-        found = b.rem(ctx.reducer.choose(Fold.MAX, mask, packed), 1 << payload.width)
+        found = b.rem(ctx.reducer.choose(Combiner.MAX, mask, packed), 1 << payload.width)
         return b.assume(b.add(found, word.low), word.low, word.high)
 
     return kinds.moved(b, value, best)
@@ -146,7 +148,7 @@ def _mean(ctx: Context, mask: Word, value: Value, default: Value) -> Value:
     count = reducer.count(mask)
     several = b.less(1, count)
     if several is b.false:
-        return _or_default(ctx, mask, _one(ctx, Fold.LAST, mask, value), default)
+        return _or_default(ctx, mask, _one(ctx, Combiner.LAST, mask, value), default)
     is_symbol = kinds.is_symbol(b, value)
     any_symbol = is_symbol if is_symbol.is_const else _any_selected(ctx, mask, is_symbol)
     ctx.fail(b.all([several, any_symbol]), "several values are selected, and not all are numbers")
@@ -156,7 +158,7 @@ def _mean(ctx: Context, mask: Word, value: Value, default: Value) -> Value:
         ctx.fail(b.all([several, only_bools]), "a mean is taken of bools")
         number = None if only_bools is b.true else number
     if number is None:
-        return _or_default(ctx, mask, _one(ctx, Fold.LAST, mask, value), default)
+        return _or_default(ctx, mask, _one(ctx, Combiner.LAST, mask, value), default)
 
     mean = _mean_of(ctx, mask, _summable(ctx, number), count)
     symbol = kinds.symbol_part(ctx, value)
@@ -172,7 +174,7 @@ def _mean(ctx: Context, mask: Word, value: Value, default: Value) -> Value:
     result = (
         mean
         if symbol is None
-        else kinds.choose(ctx, any_symbol, _one(ctx, Fold.LAST, mask, symbol), mean)
+        else kinds.choose(ctx, any_symbol, _one(ctx, Combiner.LAST, mask, symbol), mean)
     )
     return _or_default(ctx, mask, result, default)
 
@@ -182,8 +184,8 @@ def _mean_of(ctx: Context, mask: Word, x: Number, count: Word) -> Number:
     b, reducer = ctx.b, ctx.reducer
     several = b.less(1, count)
     divisor = b.maximum(count, 1)
-    is_float = b.any([several, reducer.choose(Fold.LAST, mask, x.is_float)])
-    is_bool = b.all([b.not_(several), reducer.choose(Fold.LAST, mask, x.is_bool)])
+    is_float = b.any([several, reducer.choose(Combiner.LAST, mask, x.is_float)])
+    is_bool = b.all([b.not_(several), reducer.choose(Combiner.LAST, mask, x.is_bool)])
     within = (x.low, x.high) if count.low else (min(x.low, x.low * 0), max(x.high, x.high * 0))
     if not x.numerator.is_pair:
         total = b.mux(reducer.any(mask), x.numerator, 0)

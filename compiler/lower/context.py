@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from raspwire.compiler.ir.value_sets import ValueSets
 from raspwire.compiler.ir.words import Check, Word
-from raspwire.compiler.optimise.reducer import Reducer
+from raspwire.compiler.lower.reducer import Reducer
 
 
 class Context:

@@ -7,7 +7,7 @@ from math import ceil, floor, gcd, lcm, prod
 
 from raspwire.compiler.ir.algebra import content
 from raspwire.compiler.ir.builder import Builder
-from raspwire.compiler.ir.words import Op, Word
+from raspwire.compiler.ir.words import Word, WordOp
 from raspwire.compiler.lower.context import Context
 from raspwire.compiler.lower.values import Move, Number
 
@@ -60,7 +60,7 @@ def _cancelled(b: Builder, numerator: Word, factor: Word) -> Word | None:
         core = b.unscale(numerator, sign * multiple)
         if core is factor:
             return b.const(sign * multiple)
-        if core.op is Op.MUL and factor in core.args:
+        if core.op is WordOp.MUL and factor in core.args:
             return b.scale(core.args[1 - core.args.index(factor)], sign * multiple)
     return None
 

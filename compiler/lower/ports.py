@@ -16,7 +16,7 @@ from raspwire.compiler.interface.encoding import (
 from raspwire.compiler.interface.record import fields_of
 from raspwire.compiler.interface.vocabulary import Vocabulary
 from raspwire.compiler.ir.builder import Builder
-from raspwire.compiler.ir.words import Op, Word
+from raspwire.compiler.ir.words import Word, WordOp
 from raspwire.compiler.lower import coded, kinds, numbers
 from raspwire.compiler.lower.context import Context
 from raspwire.compiler.lower.values import AtomTable, Coded, Mixed, Number, Row, Value, identity
@@ -44,7 +44,7 @@ def _read_element(ctx: Context, vocabulary: Vocabulary, offset: int, checked: bo
     )
     lowest = -(1 << encoding.width - 1) if low < 0 else 0
     highest = lowest + (1 << encoding.width) - 1
-    raw = b.make(Op.INPUT, attr=("data", offset), within=(lowest, highest))
+    raw = b.make(WordOp.INPUT, attr=offset, within=(lowest, highest))
     word, is_member = b.assume(raw, low, high), b.between(raw, low, high)
     if isinstance(encoding, Integers) and not isinstance(vocabulary.values, range):
         members = [value for value in vocabulary.values if isinstance(value, int)]

@@ -16,9 +16,9 @@ from raspwire.compiler.lower.coded import word_of
 from raspwire.compiler.lower.context import Context
 from raspwire.compiler.lower.elementwise import lower_elementwise
 from raspwire.compiler.lower.ports import read_token, write_feed, write_result
+from raspwire.compiler.lower.reducer import Reducer
 from raspwire.compiler.lower.strings import Joined, without_a_table
 from raspwire.compiler.lower.values import Coded, Number, Row, Value, constant
-from raspwire.compiler.optimise.reducer import Reducer
 
 
 def lower(
@@ -111,7 +111,7 @@ class _Lowering:
             case Op.PARAMETER:
                 parameter, offset = node.attr
                 at, within = self.load_starts[parameter] + offset, (parameter.low, parameter.high)
-                word = b.make(words.Op.PARAMETER, attr=at, within=within)
+                word = b.make(words.WordOp.PARAMETER, attr=at, within=within)
                 is_float = b.const(int(parameter.frac_bits > 0))
                 return numbers.ratio(b, word, 1 << parameter.frac_bits, (), is_float)
             case Op.KEY:

@@ -75,6 +75,17 @@ Move: TypeAlias = Callable[[Word], Word]
 """Takes a word to other positions."""
 
 
+def words_of(value: Value) -> list[Word]:
+    match value:
+        case Number():
+            return [value.numerator, *value.factors, value.is_float, value.is_bool]
+        case Coded():
+            return list(value.axes)
+        case Mixed():
+            return [value.is_symbol, *words_of(value.symbol), *words_of(value.number)]
+    return [word for element in value.elements for word in words_of(element)]
+
+
 def constant(atom: Atom) -> Coded:
     return Coded((), np.zeros((), dtype=np.intp), (atom,))
 

@@ -2,9 +2,9 @@
 
 from raspwire.compiler.ir.algebra import form
 from raspwire.compiler.ir.builder import Builder
-from raspwire.compiler.ir.words import Op, Word
+from raspwire.compiler.ir.words import Word, WordOp
 
-_WIDEST_IN_LUTS = 10
+WIDEST_IN_LUTS = 10
 """Up to here a tree of LUTs is smaller than a carry chain, and can be cut into stages."""
 
 
@@ -12,12 +12,12 @@ def map_comparison(b: Builder, word: Word) -> Word:
     terms, constant = form(b.sub(word.args[0], word.attr))
     left = b.linear((term, c) for term, c in terms.items() if c > 0)
     right = b.linear((term, -c) for term, c in terms.items() if c < 0)
-    if word.op is Op.EQUALS:
-        return b.make(Op.SAME, left, b.sub(right, constant))
+    if word.op is WordOp.EQUALS:
+        return b.make(WordOp.SAME, left, b.sub(right, constant))
     if constant == -1 and not right.is_const:  # left <= right, with no constant to add
         return b.not_(_less(b, right, left))
     if constant:
-        return b.make(Op.BELOW, b.linear(terms.items(), constant), attr=0)
+        return b.make(WordOp.BELOW, b.linear(terms.items(), constant), attr=0)
     return _less(b, left, right)
 
 
@@ -25,21 +25,21 @@ def _less(b: Builder, left: Word, right: Word) -> Word:
     both = left, right
     signed = any(side.low < 0 for side in both)
     width = max(side.width + (signed and side.low >= 0) for side in both)
-    if width > _WIDEST_IN_LUTS or any(side.op in (Op.LINEAR, Op.CONST) for side in both):
+    if width > WIDEST_IN_LUTS or any(side.op in (WordOp.LINEAR, WordOp.CONST) for side in both):
         difference = b.sub(left, right)
         if difference.low >= 0 or difference.high < 0:
             return b.const(int(difference.high < 0))
-        return b.make(Op.BELOW, difference, attr=0)
+        return b.make(WordOp.BELOW, difference, attr=0)
 
     def compare_digit(start: int) -> tuple[Word, Word]:
         """(less, less or equal)."""
         size = 1 << min(2, width - start)
         sign = size // 2 if signed and start + 2 >= width else 0
         x, y = (b.seal(b.bits(side, start, min(2, width - start))) for side in both)
-        index = b.make(Op.LINEAR, x, y, attr=((size, 1), 0))
+        index = b.make(WordOp.LINEAR, x, y, attr=((size, 1), 0))
         gaps = [(at // size ^ sign) - (at % size ^ sign) for at in range(index.low, index.high + 1)]
         less, at_most = (tuple(int(gap < bound) for gap in gaps) for bound in (0, 1))
-        return b.make(Op.TABLE, index, attr=less), b.make(Op.TABLE, index, attr=at_most)
+        return b.make(WordOp.TABLE, index, attr=less), b.make(WordOp.TABLE, index, attr=at_most)
 
     level = [compare_digit(start) for start in range(0, width, 2)]
     while len(level) > 1:

@@ -1,25 +1,26 @@
 """A pipeline: its cells, their clocks, the delay lines between them and the DSP blocks."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from math import log2, prod
+from math import log2
 from typing import NamedTuple
 
 from raspwire.compiler import limits
+from raspwire.compiler.cells.cell import Site
+from raspwire.compiler.cells.logic import Product
+from raspwire.compiler.cells.state import StepCounter, Tap
 from raspwire.compiler.errors import LimitError
 from raspwire.compiler.interface.hardware import Hardware
+from raspwire.compiler.ir import text
 from raspwire.compiler.ir.pool import too_large
-from raspwire.compiler.ir.words import Op, Word, reachable
-from raspwire.compiler.netlist.area import cell_area, shell_area
-from raspwire.compiler.netlist.cells import HOLDING, UNTIMED, Edge, edge, latency, periods
-from raspwire.compiler.netlist.chips import Delays, chip
-from raspwire.compiler.netlist.pipeline import Pipeliner, timed_edges
-from raspwire.compiler.netlist.storage import Area, Style, cheapest_ram, delay_area, styles
-from raspwire.compiler.netlist.timing import Timing, timing
-from raspwire.compiler.netlist.widths import used_widths
-from raspwire.compiler.schedule.streams import Circuit
+from raspwire.compiler.ir.words import Word
+from raspwire.compiler.netlist.cells import AnyCell, cell_of
+from raspwire.compiler.netlist.pipeline import Pipeliner
+from raspwire.compiler.schedule.streams import Edge, Streams, edge
+from raspwire.compiler.target.chips import Delays, Target
+from raspwire.compiler.target.storage import Area, Style, delay_area, styles
 
 _SHORTEST_RING = 6
 _USABLE_PERIOD = 0.9
@@ -52,92 +53,107 @@ class Delay:
 
 
 class Netlist:
-    def __init__(self, circuit: Circuit, hardware: Hardware) -> None:
-        self.circuit, self.hardware = circuit, hardware
-        self.chip = chip(hardware.family)
-        self.words = reachable([circuit.output])
-        if len(self.words) > limits.CIRCUIT_NODES:
-            raise too_large(Counter(word.origin for word in self.words).most_common(1)[0][0])
-        self.cells = [word for word in self.words if word.op not in UNTIMED | {Op.TAP}]
-        self.widths = used_widths(self.words)
+    def __init__(self, streams: Streams, hardware: Hardware, target: Target) -> None:
+        """`streams` are mapped: each word is one cell."""
+        self.streams, self.hardware, self.target = streams, hardware, target
+        periods = streams.periods()
+        if len(periods) > limits.CIRCUIT_NODES:
+            raise too_large(Counter(word.origin for word in periods).most_common(1)[0][0])
+        self.cells = {word: _mapped_cell(word) for word in periods}
+        """Operands first."""
+        self.sites = self._sites(periods)
         self._check_memory()
-        self.periods = periods(circuit.output, hardware.fold)
-        self.styles = {
-            cell: cheapest_ram(cell.attr, self.widths[cell], self.chip)
-            for cell in self.cells
-            if cell.op is Op.RAM
+        self.timed = [w for w, c in self.cells.items() if c.is_timed and not isinstance(c, Tap)]
+        """The cells that have a clock."""
+        self.edges = {
+            word: [found for found in map(edge, word.args) if self.cells[found.source].is_timed]
+            for word in self.timed
         }
-        delays = self.chip.delays
-        period = 1000 / (hardware.clock_mhz or self.chip.default_mhz)
-        budget = period * _USABLE_PERIOD - delays.register
-        pipeliner = Pipeliner(self.cells, self.widths, self.periods, self._timings(delays))
-        self.times = pipeliner.times(budget)
+        period = 1000 / (hardware.clock_mhz or target.default_mhz)
+        budget = period * _USABLE_PERIOD - target.delays.register
+        self.times = Pipeliner(self.edges, self.cells, self.sites).times(budget)
+
+    def _sites(self, periods: dict[Word, int]) -> dict[Word, Site]:
+        """Only the low bits that something reads are built."""
+        wanted, widths = {self.streams.output: 1}, {}
+        for word, cell in reversed(self.cells.items()):
+            used = max(1, min(word.width, wanted[word]))
+            widths[word] = used if cell.is_truncatable else word.width
+            for arg, bits in zip(word.args, cell.reads(widths[word]), strict=True):
+                wanted[arg] = max(wanted.get(arg, 0), bits)
+
+        def site(word: Word) -> Site:
+            inputs = sum(widths[arg] for arg in word.args if not arg.is_const)
+            return Site(word, widths[word], inputs, periods[word], self.target)
+
+        return {word: site(word) for word in self.cells}
 
     def _check_memory(self) -> None:
-        depths = {word: word.attr for word in self.words if word.op is Op.RAM}
-        for tap in (word for word in self.words if word.op is Op.TAP):
-            line = abs(tap.attr) // self.hardware.fold
-            depths[tap.args[0]] = max(depths.get(tap.args[0], 0), line)
-        bits = sum(depth * self.widths[word] for word, depth in depths.items())
+        depths = {word: cell.stored_words() for word, cell in self.cells.items()}
+        for word, cell in self.cells.items():
+            if isinstance(cell, Tap):
+                line = abs(cell.clocks) // self.streams.shape.clocks
+                depths[word.args[0]] = max(depths[word.args[0]], line)
+        bits = sum(depth * self.sites[word].width for word, depth in depths.items())
         if bits > limits.MEMORY_BITS:
             raise LimitError(
                 f"the circuit stores {bits:,} bits, over the limit of {limits.MEMORY_BITS:,}",
                 "lower --max-len",
             )
 
-    def _timings(self, delays: Delays) -> dict[Word, Timing]:
-        return {
-            cell: timing(cell, self.widths[cell], self.periods[cell], self.styles.get(cell), delays)
-            for cell in self.cells
-        }
+    def dump(self) -> str:
+        """The mapped words, each after the clock of its result and its kind of cell."""
 
-    def start(self, cell: Word) -> int:
-        """The clock at which `cell` reads its operands for slot 0."""
-        return self.times[cell] - latency(cell)
+        def note(word: Word) -> str:
+            return f"{self.times.get(word, ''):>4} {type(self.cells[word]).__name__:<14}"
 
-    def strobe(self, cell: Word, period: int | None = None) -> Strobe:
-        """When `cell` reads its operands."""
-        period = period or self.periods[cell]
-        return Strobe(period, self.start(cell) % period)
+        return text.listing(list(self.cells), note)
 
-    def tap(self, cell: Word, operand: Edge) -> int:
-        """How many registers down its delay line `cell` finds `operand`."""
-        clocks = self.start(cell) - operand.offset - self.times[operand.source]
-        period = self.periods[operand.source]
-        return clocks // period if operand.source.op in HOLDING else -(-clocks // period)
+    def start(self, word: Word) -> int:
+        """The clock at which a cell reads its operands for slot 0."""
+        return self.times[word] - self.cells[word].latency
+
+    def strobe(self, word: Word, period: int | None = None) -> Strobe:
+        """When a cell reads its operands."""
+        period = period or self.sites[word].period
+        return Strobe(period, self.start(word) % period)
+
+    def tap(self, word: Word, operand: Edge) -> int:
+        """How many registers down its delay line a cell finds `operand`."""
+        clocks = self.start(word) - operand.offset - self.times[operand.source]
+        period = self.sites[operand.source].period
+        return clocks // period if self.cells[operand.source].holds else -(-clocks // period)
 
     @cached_property
     def multipliers(self) -> list[list[Word]]:
         """The products that each DSP block makes."""
         blocks: dict[tuple[int, int], list[Word]] = defaultdict(list)
         turns = Counter[Strobe]()
-        for cell in self.cells:
-            if cell.op is Op.PRODUCT:
-                blocks[self.periods[cell], turns[self.strobe(cell)]].append(cell)
-                turns[self.strobe(cell)] += 1
+        for word in self.timed:
+            if isinstance(self.cells[word], Product):
+                blocks[self.sites[word].period, turns[self.strobe(word)]].append(word)
+                turns[self.strobe(word)] += 1
         return list(blocks.values())
 
     @cached_property
     def delays(self) -> list[Delay]:
         """Each goes where it does least to fill the chip, the largest choosing first."""
         taps: dict[Word, set[int]] = defaultdict(lambda: {0})
-        for cell in self.cells:
-            for operand in timed_edges(cell):
-                taps[operand.source].add(self.tap(cell, operand))
+        for word, edges in self.edges.items():
+            for operand in edges:
+                taps[operand.source].add(self.tap(word, operand))
         groups: dict[tuple[int, Strobe], list[Stretch]] = defaultdict(list)
         for source, used in taps.items():
-            period = self.periods[source]
-            strobe = Strobe(period, (self.times[source] - (source.op in HOLDING)) % period)
+            period = self.sites[source].period
+            strobe = Strobe(period, (self.times[source] - self.cells[source].holds) % period)
             for start, end in pairwise(sorted(used)):
                 groups[end - start, strobe].append(Stretch(source, start, end))
-        total, delays = self._area_without_delays, []
+        total, delays, target = self._area_without_delays, [], self.target
         for (length, strobe), stretches in sorted(groups.items(), key=self._short_then_large):
             width = self.width_of(stretches)
-            options = styles(self.chip) if length >= _SHORTEST_RING else [Style.REGISTERS]
-            totals = {
-                style: total + delay_area(length, width, style, self.chip) for style in options
-            }
-            style = min(options, key=lambda style: totals[style].price(self.chip))
+            options = styles(target) if length >= _SHORTEST_RING else [Style.REGISTERS]
+            totals = {style: total + delay_area(length, width, style, target) for style in options}
+            style = min(options, key=lambda style: totals[style].price(target))
             total = totals[style]
             delays.append(Delay(stretches, length, strobe, style))
         return delays
@@ -149,31 +165,32 @@ class Netlist:
         return length >= _SHORTEST_RING, -length * self.width_of(stretches)
 
     def width_of(self, stretches: list[Stretch]) -> int:
-        return sum(self.widths[stretch.source] for stretch in stretches)
+        return sum(self.sites[stretch.source].width for stretch in stretches)
 
     @cached_property
     def cell_areas(self) -> dict[Word, Area]:
-        areas = {
-            word: cell_area(word, self.widths, self.periods[word], self.styles.get(word), self.chip)
-            for word in self.words
-        }
-        # A counter that is read at several clocks is built once for each.
+        areas = {word: cell.area(self.sites[word]) for word, cell in self.cells.items()}
         clocks: dict[Word, set[int]] = defaultdict(set)
-        for cell in self.cells:
-            for source, offset in map(edge, cell.args):
-                if source.op is Op.COUNTER:
-                    clocks[source].add((self.start(cell) - offset) % prod(source.attr))
+        for word in self.timed:
+            for source, offset in map(edge, word.args):
+                if isinstance(counter := source.op, StepCounter):
+                    cycle = counter.modulus * counter.clocks
+                    clocks[source].add((self.start(word) - offset) % cycle)
         return areas | {word: sum([areas[word]] * len(at), Area()) for word, at in clocks.items()}
+
+    @property
+    def shell_area(self) -> Area:
+        width = sum(field.width for field in self.streams.output.args if not field.is_const)
+        return Area(width + 8, 2 * width + 3) if self.hardware.flow_control else Area(ffs=width)
 
     @cached_property
     def _area_without_delays(self) -> Area:
-        shell = shell_area(self.circuit, self.hardware) + Area(dsps=len(self.multipliers))
-        return sum(self.cell_areas.values(), shell)
+        return sum(self.cell_areas.values(), self.shell_area + Area(dsps=len(self.multipliers)))
 
     @cached_property
     def area(self) -> Area:
         lines = (
-            delay_area(d.length, self.width_of(d.stretches), d.style, self.chip)
+            delay_area(d.length, self.width_of(d.stretches), d.style, self.target)
             for d in self.delays
         )
         return sum(lines, self._area_without_delays)
@@ -181,16 +198,24 @@ class Netlist:
     @cached_property
     def slowest_path(self) -> float:
         """In nanoseconds, by the delay model."""
-        return self.slowest_path_with(self.chip.delays)
+        return self.slowest_path_with(self.target.delays)
 
     def slowest_path_with(self, delays: Delays) -> float:
+        target = replace(self.target, delays=delays)
         arrivals: dict[Word, float] = {}
         slowest = delays.dsp if self.multipliers else 0.0
         if self.hardware.flow_control:
             slowest = max(slowest, delays.enable * log2(self.area.ffs))
-        for cell, (before, after) in self._timings(delays).items():
-            direct = [arrivals[e.source] for e in timed_edges(cell) if self.tap(cell, e) == 0]
+        for word, edges in self.edges.items():
+            before, after = self.cells[word].timing(self.sites[word]._replace(target=target))
+            direct = [arrivals[e.source] for e in edges if self.tap(word, e) == 0]
             arrival = max(direct, default=0.0) + before
-            arrivals[cell] = after if latency(cell) else arrival
+            arrivals[word] = after if self.cells[word].latency else arrival
             slowest = max(slowest, arrival, after)
         return slowest + delays.register
+
+
+def _mapped_cell(word: Word) -> AnyCell:
+    if (cell := cell_of(word)) is None:
+        raise AssertionError(f"{word} ({word.op}) was not mapped onto a cell")
+    return cell

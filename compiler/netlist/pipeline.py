@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from raspwire.compiler.ir.words import DATA, Op, Word
-from raspwire.compiler.netlist.cells import UNTIMED, Edge, edge, is_inversion, latency
-from raspwire.compiler.netlist.timing import Timing
+from raspwire.compiler.cells.cell import Cell, Site
+from raspwire.compiler.cells.logic import Inverter, Product
+from raspwire.compiler.cells.state import InputBits
+from raspwire.compiler.ir.words import DATA, Word
+from raspwire.compiler.schedule.streams import Edge
 
 _LARGEST_PROGRAM = 12_000
 """With more cells than this, the linear program gives way to one greedy sweep."""
@@ -19,58 +21,58 @@ Gaps = dict[Word, dict[Word, int]]
 
 @dataclass(frozen=True)
 class Pipeliner:
-    cells: Sequence[Word]
-    """Operands first."""
-    widths: Mapping[Word, int]
-    periods: Mapping[Word, int]
-    timings: Mapping[Word, Timing]
+    edges: Mapping[Word, Sequence[Edge]]
+    """For each cell that needs a clock, operands first, the others that it reads."""
+    cells: Mapping[Word, Cell]
+    sites: Mapping[Word, Site]
 
     def times(self, budget: float) -> dict[Word, int]:
         """The clock at which each cell's result for slot 0 appears. `budget` is in nanoseconds."""
         gaps = self._gaps(budget)
         times = self._earliest(gaps)
-        if len(self.cells) <= _LARGEST_PROGRAM:
+        if len(self.edges) <= _LARGEST_PROGRAM:
             return self._fewest_registers(gaps, times)
         return self._postponed(gaps, times)
 
-    def _is_pinned(self, cell: Word) -> bool:
-        return cell.op is Op.INPUT or (cell.op is Op.PRODUCT and self.periods[cell] > 1)
+    def _is_pinned(self, word: Word) -> bool:
+        shares_a_block = isinstance(self.cells[word], Product) and self.sites[word].period > 1
+        return shares_a_block or isinstance(self.cells[word], InputBits)
 
     def _gaps(self, budget: float) -> Gaps:
         gaps: Gaps = {}
         # For each cell, the earlier cells that may share its clock: (offset, delay from there).
         paths: dict[Word, dict[Word, tuple[int, float]]] = {}
-        for cell in self.cells:
-            before, after = self.timings[cell]
-            gap = gaps[cell] = {}
+        for word, edges in self.edges.items():
+            latency = self.cells[word].latency
+            before, after = self.cells[word].timing(self.sites[word])
+            gap = gaps[word] = {}
             reach: dict[Word, tuple[int, float]] = {}
-            for source, offset in timed_edges(cell):
-                gap[source] = max(gap.get(source, offset + latency(cell)), offset + latency(cell))
+            for source, offset in edges:
+                gap[source] = max(gap.get(source, offset + latency), offset + latency)
                 for start, (earlier, delay) in paths[source].items():
                     path = earlier + offset, delay + before
                     reach[start] = max(reach.get(start, path), path)
             for start, (offset, delay) in list(reach.items()):
                 if before and delay > budget:
-                    least = offset + latency(cell) + 1
+                    least = offset + latency + 1
                     gap[start] = max(gap.get(start, least), least)
                     del reach[start]
-            own = after if latency(cell) else before
-            paths[cell] = ({} if latency(cell) else reach) | ({cell: (0, own)} if own else {})
+            own = after if latency else before
+            paths[word] = ({} if latency else reach) | ({word: (0, own)} if own else {})
         return gaps
 
     def _earliest(self, gaps: Gaps) -> dict[Word, int]:
         """Products that share a DSP block take turns, so each also waits for a free turn."""
-        products = Counter(self.periods[cell] for cell in self.cells if cell.op is Op.PRODUCT)
-        turns = Counter[tuple[int, int]]()
+        periods = {w: self.sites[w].period for w in gaps if isinstance(self.cells[w], Product)}
+        products, turns = Counter(periods.values()), Counter[tuple[int, int]]()
         times: dict[Word, int] = {}
-        for cell in self.cells:
-            time = max([latency(cell), *(times[start] + gap for start, gap in gaps[cell].items())])
-            if cell.op is Op.PRODUCT:
-                period = self.periods[cell]
+        for word, gap in gaps.items():
+            time = max([self.cells[word].latency, *(times[start] + gap[start] for start in gap)])
+            if period := periods.get(word):
                 while turns[period, time % period] * period >= products[period]:
                     time += 1
                 turns[period, time % period] += 1
-            times[cell] = time
+            times[word] = time
         return times
 
     def _fewest_registers(self, gaps: Gaps, earliest: dict[Word, int]) -> dict[Word, int]:
@@ -79,46 +81,44 @@ class Pipeliner:
         from scipy.optimize import linprog  # slow to import, and `run` never needs it
         from scipy.sparse import coo_array
 
-        count = len(self.cells)
-        number = {cell: at for at, cell in enumerate(self.cells)}
-        rows = [(number[u], number[v], gap) for v in self.cells for u, gap in gaps[v].items()]
-        rows += [
-            (number[cell], count + number[source], -offset - latency(cell))
-            for cell in self.cells
-            for source, offset in timed_edges(cell)
+        count = len(gaps)
+        time = {word: at for at, word in enumerate(gaps)}
+        last_read = {word: count + at for word, at in time.items()}
+        # Each row (u, v, gap) says that unknown v is at least `gap` more than unknown u.
+        operands_come_first = [(time[u], time[v], gap) for v in gaps for u, gap in gaps[v].items()]
+        values_outlive_their_readers = [
+            (time[word], last_read[source], -offset - self.cells[word].latency)
+            for word, edges in self.edges.items()
+            for source, offset in edges
         ]
-        rows.append((count - 1, 2 * count - 1, 0))
-        table = np.array(rows)
-        places = np.repeat(np.arange(len(rows)), 2), table[:, :2].ravel()
+        the_output_is_read = (count - 1, 2 * count - 1, 0)
+        rows = np.array([*operands_come_first, *values_outlive_their_readers, the_output_is_read])
+        places = np.repeat(np.arange(len(rows)), 2), rows[:, :2].ravel()
         matrix = coo_array((np.tile([1, -1], len(rows)), places), shape=(len(rows), 2 * count))
-        bits = np.array([self.widths[cell] / self.periods[cell] for cell in self.cells])
+        bits = np.array([self.sites[word].width / self.sites[word].period for word in gaps])
         # An inverter takes a LUT before a register, and none after it.
-        bits += [is_inversion(cell) / 100 for cell in self.cells]
-        bounds = [(t, t if self._is_pinned(cell) else None) for cell, t in earliest.items()]
+        bits += [isinstance(self.cells[word], Inverter) / 100 for word in gaps]
+        bounds = [(t, t if self._is_pinned(word) else None) for word, t in earliest.items()]
         solution = linprog(
             np.concatenate([-bits, bits]),
             A_ub=matrix,
-            b_ub=-table[:, 2],
+            b_ub=-rows[:, 2],
             bounds=[*bounds, *[(None, None)] * count],
             method="highs-ds",
         )
-        times = {cell: round(float(solution.x[at])) for cell, at in number.items()}
+        times = {word: round(float(solution.x[at])) for word, at in time.items()}
         assert all(times[v] - times[u] >= gap for v in gaps for u, gap in gaps[v].items())
         return times
 
     def _postponed(self, gaps: Gaps, times: dict[Word, int]) -> dict[Word, int]:
         """Moves a cell later if delaying its operands costs less than delaying its result."""
-        users = Counter(source for cell in self.cells for source, _ in timed_edges(cell))
+        users = Counter(source for edges in self.edges.values() for source, _ in edges)
         latest: dict[Word, list[int]] = defaultdict(list)
-        for cell in reversed(self.cells):
-            sources = [source for source, _ in timed_edges(cell) if source.depends & DATA]
-            cost = sum(self.widths[source] / users[source] for source in sources)
-            if latest[cell] and not self._is_pinned(cell) and cost <= self.widths[cell]:
-                times[cell] = min(latest[cell])
-            for start, gap in gaps[cell].items():
-                latest[start].append(times[cell] - gap)
+        for word in reversed(gaps):
+            sources = [source for source, _ in self.edges[word] if source.depends & DATA]
+            cost = sum(self.sites[source].width / users[source] for source in sources)
+            if latest[word] and not self._is_pinned(word) and cost <= self.sites[word].width:
+                times[word] = min(latest[word])
+            for start, gap in gaps[word].items():
+                latest[start].append(times[word] - gap)
         return times
-
-
-def timed_edges(cell: Word) -> list[Edge]:
-    return [found for found in map(edge, cell.args) if found.source.op not in UNTIMED]

@@ -2,28 +2,34 @@
 
 from collections import Counter
 
+from raspwire.compiler.cells.logic import Product
 from raspwire.compiler.interface.encoding import bits_for
 from raspwire.compiler.ir.builder import Builder
-from raspwire.compiler.ir.words import Op, Word
-from raspwire.compiler.netlist.cells import LARGEST_LOGIC_TABLE, is_wiring, periods
+from raspwire.compiler.ir.words import Word, WordOp
+from raspwire.compiler.netlist.cells import LARGEST_LOGIC_TABLE, is_wiring
+from raspwire.compiler.schedule.streams import Streams
 
 _NARROWEST_ON_DSP = 4
 """A narrower operand makes so few partial products that a DSP block would be wasted."""
 
 
-def map_products(b: Builder, output: Word, fold: int, dsp_bits: int, dsps: int | None) -> Word:
-    on_dsp = _worth_a_dsp(periods(output, fold), dsp_bits, dsps)
+def map_products(b: Builder, streams: Streams, dsp_bits: int, dsps: int | None) -> Word:
+    on_dsp = _worth_a_dsp(streams.periods(), dsp_bits, dsps)
 
     def visit(word: Word, args: list[Word]) -> Word:
-        if word.op not in (Op.MUL, Op.DIV, Op.REM) or is_wiring(word) or _is_tabulated(word):
+        if (
+            word.op not in (WordOp.MUL, WordOp.DIV, WordOp.REM)
+            or is_wiring(word)
+            or _is_tabulated(word)
+        ):
             return b.copy(word, args)
-        if word.op is Op.MUL:
+        if word.op is WordOp.MUL:
             product = _multiply(b, args[0], args[1], dsp_bits if word in on_dsp else 0)
             return b.seal(b.narrow(product, word.low, word.high))
         quotient, remainder = _divide(b, args[0], args[1], *word.attr)
-        return b.narrow(quotient if word.op is Op.DIV else remainder, word.low, word.high)
+        return b.narrow(quotient if word.op is WordOp.DIV else remainder, word.low, word.high)
 
-    return b.rewrite([output], visit)[0]
+    return b.rewrite([streams.output], visit)[0]
 
 
 def _is_tabulated(word: Word) -> bool:
@@ -47,7 +53,7 @@ def _blocks(x: int, y: int, dsp_bits: int) -> int:
 
 def _worth_a_dsp(period: dict[Word, int], dsp_bits: int, dsps: int | None) -> set[Word]:
     """The largest products that the budget allows. A block makes one product each clock."""
-    products = [word for word in period if word.op is Op.MUL and not _is_tabulated(word)]
+    products = [word for word in period if word.op is WordOp.MUL and not _is_tabulated(word)]
     chosen, slots = set(), Counter[int]()
     for word in sorted(products, key=lambda w: -w.args[0].width * w.args[1].width * period[w]):
         x, y = map(_signed_width, word.args)
@@ -70,7 +76,7 @@ def _multiply(b: Builder, x: Word, y: Word, dsp_bits: int) -> Word:
         return b.linear(zip(rows, weights, strict=True))
     if _signed_width(wide) <= dsp_bits:
         corners = [p * q for p in (x.low, x.high) for q in (y.low, y.high)]
-        return b.make(Op.PRODUCT, narrow, wide, within=(min(corners), max(corners)))
+        return b.make(Product(), narrow, wide, within=(min(corners), max(corners)))
     limb, wide = 1 << dsp_bits - 1, b.seal(wide)
     halves = ((b.rem(wide, limb), 1), (b.div(wide, limb), limb))
     return b.linear((_multiply(b, narrow, half, dsp_bits), weight) for half, weight in halves)

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
+from raspwire.compiler.cells.cell import LUT_INPUTS
+from raspwire.compiler.cells.state import Tap
 from raspwire.compiler.ir.builder import Builder
-from raspwire.compiler.ir.words import Op, Word, reachable
+from raspwire.compiler.ir.words import Word, WordOp, reachable
 from raspwire.compiler.netlist.cells import (
-    LUT_INPUTS,
     is_concatenation,
     is_power_of_two,
     is_wiring,
@@ -21,7 +22,7 @@ from raspwire.compiler.traversal import post_order
 _CELLS_PER_CLOCK = 2
 
 
-class _Part(NamedTuple):
+class _Addend(NamedTuple):
     """sign * (word << shift)."""
 
     word: Word
@@ -36,7 +37,7 @@ def map_trees(b: Builder, output: Word) -> Word:
 class _Trees:
     def __init__(self, b: Builder, output: Word) -> None:
         self.b, self.output = b, output
-        sums = [w for w in reachable([output]) if w.op is Op.LINEAR and not is_wiring(w)]
+        sums = [w for w in reachable([output]) if w.op is WordOp.LINEAR and not is_wiring(w)]
         self.operands = list(dict.fromkeys(term for word in sums for term in word.args))
         numbers = {term: at for at, term in enumerate(self.operands)}
         rows = [
@@ -60,7 +61,7 @@ class _Trees:
     def _visit(self, word: Word, args: list[Word]) -> Word:
         if word in self.digits:
             new = self.b.assume(self._sum(word, args), word.low, word.high)
-        elif word.op is Op.AND:
+        elif word.op is WordOp.AND:
             new = self._conjunction(args)
         else:
             new = respell(self.b, word, args)
@@ -71,7 +72,7 @@ class _Trees:
         """Roughly when `word` is ready, in cells from the input."""
         for part in post_order([word], lambda w: () if w in self.ready else w.args):
             if part not in self.ready:
-                clocks = part.attr if part.op is Op.TAP else latency(part)
+                clocks = part.op.clocks if isinstance(part.op, Tap) else latency(part)
                 own = _CELLS_PER_CLOCK * clocks + (bool(part.args) and not is_wiring(part))
                 self.ready[part] = own + max((self.ready[arg] for arg in part.args), default=0)
         return self.ready[word]
@@ -81,12 +82,12 @@ class _Trees:
         heapq.heapify(queue)
         size = (len(queue) - 2) % (LUT_INPUTS - 1) + 2  # so that only the first LUT is part empty
         while len(queue) > 1:
-            gate = self.b.make(Op.AND, *(heapq.heappop(queue)[2] for _ in range(size)))
+            gate = self.b.make(WordOp.AND, *(heapq.heappop(queue)[2] for _ in range(size)))
             heapq.heappush(queue, (self._ready(gate), gate.number, gate))
             size = LUT_INPUTS
         return queue[0][2]
 
-    def _part(self, digit: Digit) -> _Part:
+    def _part(self, digit: Digit) -> _Addend:
         first = len(self.operands)
 
         def parents(operand: int) -> list[int]:
@@ -98,11 +99,11 @@ class _Trees:
                 self.built[operand] = self.new[self.operands[operand]]
             elif operand not in self.built:
                 addition = self.additions[operand - first]
-                parts = [_Part(self.built[d.operand], d.shift, d.sign) for d in addition]
+                parts = [_Addend(self.built[d.operand], d.shift, d.sign) for d in addition]
                 self.built[operand] = self._cell(parts)
-        return _Part(self.built[digit.operand], digit.shift, digit.sign)
+        return _Addend(self.built[digit.operand], digit.shift, digit.sign)
 
-    def _cell(self, parts: Sequence[_Part], constant: int = 0) -> Word:
+    def _cell(self, parts: Sequence[_Addend], constant: int = 0) -> Word:
         constant += sum(p.sign * p.word.low << p.shift for p in parts if p.word.is_const)
         varying = [part for part in parts if not part.word.is_const]
         if not varying:
@@ -110,7 +111,7 @@ class _Trees:
         coefficients = tuple(part.sign << part.shift for part in varying)
         if coefficients == (1,) and not constant:
             return varying[0].word
-        return self.b.make(Op.LINEAR, *(p.word for p in varying), attr=(coefficients, constant))
+        return self.b.make(WordOp.LINEAR, *(p.word for p in varying), attr=(coefficients, constant))
 
     def _sum(self, word: Word, args: list[Word]) -> Word:
         weights, constant = word.attr
@@ -122,7 +123,7 @@ class _Trees:
         parts = [*map(self._part, self.digits[word]), *self._weighted_bits(bits)]
         return self._adder_tree(self._concatenated(parts), constant)
 
-    def _weighted_bits(self, bits: list[tuple[Word, int]]) -> Iterator[_Part]:
+    def _weighted_bits(self, bits: list[tuple[Word, int]]) -> Iterator[_Addend]:
         columns: dict[tuple[int, int], list[Word]] = {}
         for bit, weight in bits:
             size, sign = abs(weight), 1 if weight > 0 else -1
@@ -130,15 +131,15 @@ class _Trees:
                 columns.setdefault((size.bit_length() - 1, sign), []).append(bit)
             else:  # a multiple of a bit is only wiring
                 entries = (0, size)[bit.low : bit.high + 1]
-                yield _Part(self.b.make(Op.TABLE, bit, attr=entries), 0, sign)
+                yield _Addend(self.b.make(WordOp.TABLE, bit, attr=entries), 0, sign)
         for (shift, sign), column in columns.items():
-            yield _Part(self._count(sorted(column, key=self._ready)), shift, sign)
+            yield _Addend(self._count(sorted(column, key=self._ready)), shift, sign)
 
-    def _adder_tree(self, parts: list[_Part], constant: int) -> Word:
+    def _adder_tree(self, parts: list[_Addend], constant: int) -> Word:
         """Always adds the two earliest parts, and of those the narrowest."""
         readies = [self._ready(part.word) for part in parts]
         if constant and len(parts) > 1:
-            parts = [*parts, _Part(self.b.const(abs(constant)), 0, 1 if constant > 0 else -1)]
+            parts = [*parts, _Addend(self.b.const(abs(constant)), 0, 1 if constant > 0 else -1)]
             readies, constant = [*readies, min(readies)], 0
         order = count()
         queue = sorted(
@@ -148,16 +149,16 @@ class _Trees:
         while len(queue) > 1:
             pair = sorted((heapq.heappop(queue)[3] for _ in range(2)), key=lambda p: -p.sign)
             shift, sign = min(part.shift for part in pair), pair[0].sign
-            total = self._cell([_Part(p.word, p.shift - shift, p.sign * sign) for p in pair])
+            total = self._cell([_Addend(p.word, p.shift - shift, p.sign * sign) for p in pair])
             rank = self._ready(total), total.width + shift, next(order)
-            heapq.heappush(queue, (*rank, _Part(total, shift, sign)))
+            heapq.heappush(queue, (*rank, _Addend(total, shift, sign)))
         return self._cell([queue[0][3]], constant)
 
-    def _concatenated(self, parts: list[_Part]) -> list[_Part]:
+    def _concatenated(self, parts: list[_Addend]) -> list[_Addend]:
         """Joins by wiring the positive parts that are ready together and do not overlap."""
         if len(parts) > LUT_INPUTS * 16:
             return parts
-        groups: list[list[_Part]] = []
+        groups: list[list[_Addend]] = []
         for part in sorted(parts, key=lambda p: p.shift):
             for group in groups:
                 joined = [*group, part]
@@ -171,8 +172,8 @@ class _Trees:
             else:
                 groups.append([part])
         return [
-            _Part(
-                self._cell([_Part(p.word, p.shift - g[0].shift, 1) for p in g]),
+            _Addend(
+                self._cell([_Addend(p.word, p.shift - g[0].shift, 1) for p in g]),
                 g[0].shift,
                 g[0].sign,
             )
@@ -184,4 +185,4 @@ class _Trees:
         if len(bits) > LUT_INPUTS:
             half = (len(bits) - 1) // 2
             bits = [self._count(bits[:half]), self._count(bits[half:-1]), bits[-1]]
-        return self._cell([_Part(bit, 0, 1) for bit in bits])
+        return self._cell([_Addend(bit, 0, 1) for bit in bits])

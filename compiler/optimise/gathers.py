@@ -7,9 +7,9 @@ import numpy as np
 from raspwire.compiler.ir.builder import Builder, conjuncts
 from raspwire.compiler.ir.interpreter import evaluate
 from raspwire.compiler.ir.keys import at_index, with_keys
+from raspwire.compiler.ir.selection import Selection
 from raspwire.compiler.ir.tables import tabulated
-from raspwire.compiler.ir.words import POSITION, Op, Word
-from raspwire.compiler.optimise.selection import Selection
+from raspwire.compiler.ir.words import POSITION, Word, WordOp
 
 _MOST_KEYS = 16
 _LONGEST_TABULATED = 512
@@ -24,13 +24,13 @@ def gather(b: Builder, value: Word, address: Word, nearest: int, farthest: int) 
     factor, core, offset = b.affine(value)
     within, last = (core.low, core.high), b.problem.max_len - 1
     if address is b.sub(b.length, 1) and farthest >= last:
-        moved = b.make(Op.FINAL, core, within=within)
+        moved = b.make(WordOp.FINAL, core, within=within)
     else:
         distance = b.sub(address, b.index)
         nearest = max(distance.low, nearest if address.depends & POSITION else -last)
         farthest = max(nearest, min(distance.high, farthest))
         address = b.narrow(address, 0, last)
-        moved = b.make(Op.GATHER, core, address, attr=(nearest, farthest), within=within)
+        moved = b.make(WordOp.GATHER, core, address, attr=(nearest, farthest), within=within)
     return b.narrow(b.linear([(moved, factor)], offset), value.low, value.high)
 
 

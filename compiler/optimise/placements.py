@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from raspwire.compiler.ir.algebra import form
 from raspwire.compiler.ir.builder import Builder, as_interval
 from raspwire.compiler.ir.keys import at_position, substitute, unsealed
-from raspwire.compiler.ir.words import ELEMENTWISE, POSITION, Fold, Op, Word
+from raspwire.compiler.ir.selection import Selection
+from raspwire.compiler.ir.words import ELEMENTWISE, POSITION, Combiner, Word, WordOp
 from raspwire.compiler.optimise.gathers import gather
 from raspwire.compiler.optimise.ranks import SortKey, sort_keys
 from raspwire.compiler.optimise.scans import scan
-from raspwire.compiler.optimise.selection import Selection
 from raspwire.compiler.traversal import post_order
 
 _WIDEST_CARRIED_PAYLOAD = 12
@@ -29,7 +29,7 @@ class Placement:
     def filled(self) -> Word:
         """Whether any key comes to this position."""
         b = self.b
-        running = scan(b, Fold.SUM, self.mask, b.true)
+        running = scan(b, Combiner.SUM, self.mask, b.true)
         reach = b.problem.max_len
         return b.less(b.index, gather(b, running, b.sub(b.length, 1), -reach, reach))
 
@@ -40,7 +40,7 @@ class Placement:
         if self.keys is not None and (carried := _sorted(b, self.keys, value)):
             return b.narrow(carried, value.low, value.high)
         place = b.narrow(self.place, 0, b.problem.max_len - 1)
-        return b.make(Op.SCATTER, self.mask, value, place, within=(value.low, value.high))
+        return b.make(WordOp.SCATTER, self.mask, value, place, within=(value.low, value.high))
 
 
 def as_placement(b: Builder, selection: Selection) -> tuple[Placement, list[Word]] | None:
@@ -68,7 +68,7 @@ def as_placement(b: Builder, selection: Selection) -> tuple[Placement, list[Word
 def _unguarded(b: Builder, place: Word) -> tuple[Word, Word]:
     """Splits `place if test else -1`, or any other place that no query has, into its parts."""
     factor, core, offset = b.affine(place)
-    if core.op is Op.MUX:
+    if core.op is WordOp.MUX:
         test, *arms = core.args
         if_set, if_clear = (b.linear([(arm, factor)], offset) for arm in arms)
         for kept, other, guard in ((if_set, if_clear, test), (if_clear, if_set, b.not_(test))):
@@ -79,7 +79,7 @@ def _unguarded(b: Builder, place: Word) -> tuple[Word, Word]:
 
 def _packs(b: Builder, place: Word, mask: Word) -> bool:
     """Whether, where `mask` holds, `place` is the number of earlier positions where it does."""
-    surplus = unsealed(b, b.sub(place, scan(b, Fold.SUM, mask, b.true)))
+    surplus = unsealed(b, b.sub(place, scan(b, Combiner.SUM, mask, b.true)))
     return surplus is b.const(-1) or surplus is unsealed(b, b.scale(mask, -1))
 
 
@@ -96,7 +96,7 @@ def _sorted(b: Builder, keys: list[SortKey], value: Word) -> Word | None:
     starts = [sum(part.width for part in parts[at + 1 :]) for at in range(len(parts))]
     packed = b.linear((b.seal(part), 1 << at) for part, at in zip(parts, starts, strict=True))
     ignored = payload[0].width if payload else 0
-    moved = b.make(Op.SORT, packed, attr=ignored, within=(packed.low, packed.high))
+    moved = b.make(WordOp.SORT, packed, attr=ignored, within=(packed.low, packed.high))
     fields = [
         b.narrow(b.bits(moved, start, part.width), part.low, part.high)
         for part, start in zip(parts, starts, strict=True)

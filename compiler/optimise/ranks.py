@@ -8,7 +8,7 @@ from typing import NamedTuple
 from raspwire.compiler.ir.algebra import form
 from raspwire.compiler.ir.builder import Builder, as_interval, negated
 from raspwire.compiler.ir.keys import at_position, unsealed
-from raspwire.compiler.ir.words import Fold, Op, Word
+from raspwire.compiler.ir.words import Combiner, Word, WordOp
 
 _MOST_SORT_KEYS = 3
 
@@ -63,8 +63,8 @@ def sort_keys(b: Builder, place: Word) -> list[SortKey] | None:
 
 def _is_count(word: Word) -> bool:
     return (
-        word.op is Op.REDUCE
-        and word.attr is Fold.SUM
+        word.op is WordOp.REDUCE
+        and word.attr is Combiner.SUM
         and word.args[1].low == 1 == word.args[1].high
     )
 
@@ -74,7 +74,7 @@ def _leading_sign(keys: list[SortKey], signs: Signs) -> int:
 
 
 def _tests(mask: Word) -> Iterator[Word]:
-    if mask.op is Op.AND or negated(mask):
+    if mask.op is WordOp.AND or negated(mask):
         for part in mask.args:
             yield from _tests(part)
     else:
@@ -83,7 +83,7 @@ def _tests(mask: Word) -> Iterator[Word]:
 
 def _compared(b: Builder, test: Word) -> list[SortKey]:
     """The words whose leading sign is that of the difference which `test` looks at."""
-    if test.op not in (Op.BELOW, Op.EQUALS):
+    if test.op not in (WordOp.BELOW, WordOp.EQUALS):
         raise _NotAnOrder
     difference = test.args[0]
     terms, _ = form(difference)
@@ -103,7 +103,7 @@ def _compared(b: Builder, test: Word) -> list[SortKey]:
 
 
 def _holds(b: Builder, mask: Word, signs: Signs) -> bool:
-    if mask.op is Op.AND:
+    if mask.op is WordOp.AND:
         return all(_holds(b, part, signs) for part in mask.args)
     if inverse := negated(mask):
         return not _holds(b, inverse, signs)

@@ -3,64 +3,62 @@
 from functools import reduce
 
 from raspwire.compiler.ir.builder import Builder
-from raspwire.compiler.ir.folds import neutral
+from raspwire.compiler.ir.combining import combined_range, neutral
 from raspwire.compiler.ir.keys import at_position
-from raspwire.compiler.ir.words import Fold, Op, Word
+from raspwire.compiler.ir.selection import Selection
+from raspwire.compiler.ir.words import Combiner, Word, WordOp
 from raspwire.compiler.optimise.gathers import gather
-from raspwire.compiler.optimise.selection import Selection
 
 
-def fold_range(b: Builder, fold: Fold, value: Word, never_empty: bool) -> tuple[int, int]:
-    """The range of a fold of `value`. The MAX of a constant says whether anything is selected."""
-    if fold is Fold.SUM:
-        counts = (int(never_empty), b.problem.max_len)
-        return min(n * value.low for n in counts), max(n * value.high for n in counts)
-    return (0, 1) if value.is_const else (value.low, value.high)
-
-
-def scan(b: Builder, fold: Fold, mask: Word, value: Word) -> Word:
-    if fold is Fold.SUM and mask is b.true and value.is_const:
+def scan(b: Builder, how: Combiner, mask: Word, value: Word) -> Word:
+    if how is Combiner.SUM and mask is b.true and value.is_const:
         return b.scale(b.add(b.index, 1), value.low)
-    if fold in (Fold.MAX, Fold.LAST) and mask is b.true and (value.is_const or fold is Fold.LAST):
+    if (
+        how in (Combiner.MAX, Combiner.LAST)
+        and mask is b.true
+        and (value.is_const or how is Combiner.LAST)
+    ):
         return value
-    return b.make(Op.SCAN, mask, value, attr=fold, within=fold_range(b, fold, value, mask.low > 0))
+    return b.make(
+        WordOp.SCAN, mask, value, attr=how, within=combined_range(b, how, value, mask.low > 0)
+    )
 
 
-def as_scan(b: Builder, fold: Fold, selection: Selection, pair: Word) -> Word | None:
+def as_scan(b: Builder, how: Combiner, selection: Selection, pair: Word) -> Word | None:
     if selection.rest or not pair.is_key_only:
         return None
     mask, value = at_position(b, b.all(selection.of_key)), at_position(b, pair)
-    within = fold_range(b, fold, value, never_empty=False)
-    empty = neutral(fold, within[0])
-    if fold is Fold.MAX and selection.starts and within == (0, 1):
-        count = as_scan(b, Fold.SUM, selection, pair)
+    within = combined_range(b, how, value, never_empty=False)
+    empty = neutral(how, within[0])
+    if how is Combiner.MAX and selection.starts and within == (0, 1):
+        count = as_scan(b, Combiner.SUM, selection, pair)
         return count and b.less(0, count)
-    if selection.starts and fold not in (Fold.SUM, Fold.LAST):
+    if selection.starts and how not in (Combiner.SUM, Combiner.LAST):
         return None
-    running = scan(b, fold, mask, value)
+    running = scan(b, how, mask, value)
     last = b.sub(b.length, 1)
 
     def up_to(end: Word, farthest: int) -> Word:
-        if fold is Fold.SUM and end is b.sub(b.index, 1):
+        if how is Combiner.SUM and end is b.sub(b.index, 1):
             return b.narrow(b.sub(running, b.mux(mask, value, 0)), *within)
         inside = b.minimum(end, last) if farthest > 0 else end
         found = gather(b, running, inside, -b.problem.max_len, farthest)
-        return b.mux(b.less(end, 0), empty, found) if fold in (Fold.SUM, Fold.MAX) else found
+        return b.mux(b.less(end, 0), empty, found) if how in (Combiner.SUM, Combiner.MAX) else found
 
     end = reduce(b.minimum, selection.ends) if selection.ends else last
     result = up_to(end, selection.farthest)
-    if selection.starts and fold is Fold.SUM:
+    if selection.starts and how is Combiner.SUM:
         before = b.sub(reduce(b.maximum, selection.starts), 1)
         if selection.ends:
             before = b.minimum(before, end)
         reach = min(selection.farthest, b.sub(before, b.index).high)
         result = b.narrow(b.sub(result, up_to(before, reach)), *within)
-    if fold in (Fold.SUM, Fold.MAX):
+    if how in (Combiner.SUM, Combiner.MAX):
         return b.mux(b.all(selection.of_query), result, empty)
     return result
 
 
-def as_mirrored_scan(b: Builder, fold: Fold, selection: Selection, pair: Word) -> Word | None:
+def as_mirrored_scan(b: Builder, how: Combiner, selection: Selection, pair: Word) -> Word | None:
     """The MAX or FIRST of a suffix, as an accumulator between two reversals of the frame."""
     if not selection.starts or selection.ends or selection.rest or not pair.is_key_only:
         return None
@@ -70,11 +68,11 @@ def as_mirrored_scan(b: Builder, fold: Fold, selection: Selection, pair: Word) -
         return gather(b, word, b.sub(last, distance), -reach, reach)
 
     mask, value = (at_position(b, word) for word in (b.all(selection.of_key), pair))
-    backwards = Fold.LAST if fold is Fold.FIRST else fold
+    backwards = Combiner.LAST if how is Combiner.FIRST else how
     running = scan(b, backwards, from_the_end(mask, b.index), from_the_end(value, b.index))
     start = reduce(b.maximum, selection.starts, b.false)
     found = from_the_end(running, start)
-    if fold is Fold.FIRST:
+    if how is Combiner.FIRST:
         return found
-    empty = neutral(fold, fold_range(b, fold, value, never_empty=False)[0])
+    empty = neutral(how, combined_range(b, how, value, never_empty=False)[0])
     return b.mux(b.all([*selection.of_query, b.at_most(start, last)]), found, empty)

@@ -6,34 +6,34 @@ from itertools import islice
 from raspwire.compiler import limits
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.ir.builder import Builder, inherit_name
-from raspwire.compiler.ir.folds import Masked, combine, fold_tree, prepared
+from raspwire.compiler.ir.combining import Masked, combine, combined, prepared
 from raspwire.compiler.ir.keys import with_keys
 from raspwire.compiler.ir.pool import check_kernel, too_large
-from raspwire.compiler.ir.words import Fold, Module, Op, Origin, Word
-from raspwire.compiler.optimise.selection import analyse
-from raspwire.compiler.schedule.streams import Circuit, control
+from raspwire.compiler.ir.selection import analyse
+from raspwire.compiler.ir.words import Combiner, Module, Origin, Word, WordOp
+from raspwire.compiler.schedule.streams import Streams, control, output
 from raspwire.compiler.traversal import post_order
 
 
-def all_lanes(b: Builder, module: Module, hardware: Hardware) -> Circuit:
+def all_lanes(b: Builder, module: Module, hardware: Hardware) -> Streams:
     for word in module.words:
         check_kernel(_least_operations(b, word), word.origin)
-    return _Schedule(b).circuit(module, hardware.checked)
+    return _AllLanes(b).streams(module, hardware)
 
 
 def _least_operations(b: Builder, word: Word) -> int:
     lanes = b.problem.max_len
-    if word.op is Op.SORT:  # a comparator is a difference, its sign and two multiplexers
+    if word.op is WordOp.SORT:  # a comparator is a difference, its sign and two multiplexers
         return 4 * len(list(islice(merge_exchange(lanes), limits.KERNEL_NODES)))
-    if word.op is Op.REDUCE:
+    if word.op is WordOp.REDUCE:
         selection = analyse(b, word.args[0])
         return lanes * (selection.farthest - selection.nearest) // 2
-    if word.op is Op.GATHER and not word.args[1].is_positional and not word.args[1].is_key_only:
+    if word.op is WordOp.GATHER and not word.args[1].is_positional and not word.args[1].is_key_only:
         return lanes * min(word.attr[1] - word.attr[0], word.args[1].size) // 2
-    return lanes * lanes if word.op is Op.SCATTER else 0
+    return lanes * lanes if word.op is WordOp.SCATTER else 0
 
 
-class _Schedule:
+class _AllLanes:
     def __init__(self, b: Builder) -> None:
         self.b = b
         b.origin = Origin()  # the control streams belong to no statement
@@ -44,7 +44,7 @@ class _Schedule:
         self.live = [b.true if at < b.problem.min_len else self.keep[at] for at in self.positions]
         self.words: dict[Word, list[Word]] = {}
 
-    def circuit(self, module: Module, checked: bool) -> Circuit:
+    def streams(self, module: Module, hardware: Hardware) -> Streams:
         b = self.b
         for word in module.words:
             if not word.is_pair:
@@ -55,14 +55,14 @@ class _Schedule:
             for check in module.checks
             for live, failed in zip(self.live, self.lanes(check.failed), strict=True)
         ]
-        if checked and self.keep:
+        if hardware.checked and self.keep:
             failures += map(b.not_, self.keep[: b.problem.min_len])
             failures += [
                 b.all([b.not_(self.keep[at - 1]), self.keep[at]]) for at in self.positions[1:]
             ]
         fields = [self.lanes(field)[at] for at in self.positions for field in module.fields]
         parts = control(b, "valid"), b.true, b.any(failures), *self.keep, *fields
-        return Circuit(b.make(Op.OUTPUT, *parts, within=(0, 1)), len(self.keep), gapless=False)
+        return Streams(output(b, *parts), hardware.shape(b.problem), len(self.keep), gapless=False)
 
     def lanes(self, word: Word) -> list[Word]:
         if word not in self.words:
@@ -79,27 +79,27 @@ class _Schedule:
 
     def _build(self, word: Word) -> list[Word]:
         b, positions = self.b, self.positions
-        if word.op is Op.REDUCE:
+        if word.op is WordOp.REDUCE:
             return self._pairwise(word)
         args = [self.lanes(arg) for arg in word.args]
         match word.op:
-            case Op.INPUT:
+            case WordOp.INPUT:
                 stride, within = b.problem.vocabulary.encoding.width, (word.low, word.high)
-                offsets = (word.attr[1] + at * stride for at in positions)
-                return [b.make(Op.INPUT, attr=("data", at), within=within) for at in offsets]
-            case Op.INDEX:
+                offsets = (word.attr + at * stride for at in positions)
+                return [b.make(WordOp.INPUT, attr=at, within=within) for at in offsets]
+            case WordOp.INDEX:
                 return [b.const(at) for at in positions]
-            case Op.LENGTH:
+            case WordOp.LENGTH:
                 return [b.seal(b.add(*self.live))] * len(positions)
-            case Op.SCAN:
+            case WordOp.SCAN:
                 return self._prefixes(word.attr, list(map(Masked, *args)), word.low)
-            case Op.FINAL:
+            case WordOp.FINAL:
                 return [self._final(word.args[0])] * len(positions)
-            case Op.GATHER:
+            case WordOp.GATHER:
                 return [self._gather(args[0], at, to, word.attr) for at, to in enumerate(args[1])]
-            case Op.SCATTER:
+            case WordOp.SCATTER:
                 return [self._scatter(at, *args) for at in positions]
-            case Op.SORT:
+            case WordOp.SORT:
                 return self._sort(args[0], word.args[0], word.attr)
         return [b.copy(word, [lanes[at] for lanes in args]) for at in positions]
 
@@ -118,16 +118,16 @@ class _Schedule:
                 max(0, query + selection.nearest) : max(0, query + selection.farthest + 1)
             ]
             items = [pair(query, key) for key in keys]
-            return b.seal(fold_tree(b, word.attr, items, word.low).value)
+            return b.seal(combined(b, word.attr, items, word.low).value)
 
         return [row(query) for query in self.positions]
 
-    def _prefixes(self, fold: Fold, items: list[Masked], lowest: int) -> list[Word]:
+    def _prefixes(self, how: Combiner, items: list[Masked], lowest: int) -> list[Word]:
         """Sklansky's parallel prefix: log N levels."""
-        level, span = prepared(self.b, fold, items, lowest), 1
+        level, span = prepared(self.b, how, items, lowest), 1
         while span < len(level):
             level = [
-                combine(self.b, fold, level[at - at % span - 1], item) if at & span else item
+                combine(self.b, how, level[at - at % span - 1], item) if at & span else item
                 for at, item in enumerate(level)
             ]
             span *= 2
@@ -135,11 +135,11 @@ class _Schedule:
 
     def _final(self, word: Word) -> Word:
         b = self.b
-        if word.op is not Op.SCAN:
+        if word.op is not WordOp.SCAN:
             return b.pick(b.sub(self.lanes(b.length)[0], 1), self.lanes(word))
         masks, values = map(self.lanes, word.args)
         items = [Masked(b.all(bits), v) for *bits, v in zip(self.live, masks, values, strict=True)]
-        return b.seal(fold_tree(b, word.attr, items, word.low).value)
+        return b.seal(combined(b, word.attr, items, word.low).value)
 
     def _gather(self, values: list[Word], at: int, address: Word, reach: tuple[int, int]) -> Word:
         first = min(max(0, at + reach[0]), len(values) - 1)
@@ -151,7 +151,7 @@ class _Schedule:
     def _scatter(self, at: int, masks: list[Word], values: list[Word], to: list[Word]) -> Word:
         b = self.b
         arrivals = (b.all([self.live[k], masks[k], b.equal(to[k], at)]) for k in self.positions)
-        return fold_tree(b, Fold.LAST, list(map(Masked, arrivals, values)), 0).value
+        return combined(b, Combiner.LAST, list(map(Masked, arrivals, values)), 0).value
 
     def _sort(self, lanes: list[Word], source: Word, ignored_bits: int) -> list[Word]:
         """A network is not stable, so a payload's position joins its key. Empty lanes sort last."""

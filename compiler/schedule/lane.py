@@ -1,9 +1,10 @@
 """The ways to reach other tokens of a frame when they come one per step."""
 
+from raspwire.compiler.cells.state import Ram, RunningSum, SortCell, StepCounter
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.pool import check_kernel
-from raspwire.compiler.ir.words import Fold, Op, Word
-from raspwire.compiler.schedule.streams import Run, control, counter, hold, like, tap
+from raspwire.compiler.ir.words import Word
+from raspwire.compiler.schedule.streams import Series, control, counter, hold, passing, tap
 
 _LONGEST_REGISTER_CHAIN = 8
 _MOST_MULTIPLEXED_TAPS = 4
@@ -23,7 +24,7 @@ class Lane:
         """Set on a frame's last token, and on the bubbles between frames."""
         self.first = self.ahead(self.end, -1)
         # With no bubble inside a frame, what bubbles do to the state is never seen.
-        self.frame = Run(b, b.true if gapless else self.valid, self.first, fold)
+        self.frame = Series(b, b.true if gapless else self.valid, self.first, fold)
         self._earlier: dict[Word, list[Word]] = {}
         self._has_earlier = [b.true]
 
@@ -98,7 +99,7 @@ class Lane:
         check_kernel(2 * self.max_len, b.origin)  # a cell and a tap for each token
         for _ in range(self.max_len - 1):
             # A cell gives up a slot's word when it has seen the next slot.
-            word = like(b, word, Op.SORT_CELL, self.end, self.ahead(word, 1), attr=ignored_bits)
+            word = passing(b, word, SortCell(ignored_bits), self.end, self.ahead(word, 1))
         return word
 
     def now(self, cells: int, wait: int) -> Word:
@@ -107,12 +108,13 @@ class Lane:
         size = 1 << (cells - 1).bit_length()
         if self.gapless:
             return counter(b, size, self.fold)
-        operands = self.valid, b.false, b.false, b.true
-        return b.make(Op.ACCUMULATE, *operands, attr=(Fold.SUM, wait), within=(0, size - 1))
+        return Series(b, self.valid, b.false, self.fold).count(size, wait)
 
     def ram(self, word: Word, enable: Word, write_at: Word, read_at: Word, ahead: int) -> Word:
         """A read sees what the next `ahead` slots write. One of the addresses counts the ring."""
-        size = min(at.size for at in (write_at, read_at) if at.op in (Op.COUNTER, Op.ACCUMULATE))
+        size = min(
+            at.size for at in (write_at, read_at) if isinstance(at.op, StepCounter | RunningSum)
+        )
         return self.sized_ram(size, word, enable, write_at, read_at, ahead)
 
     def sized_ram(
@@ -120,4 +122,4 @@ class Lane:
     ) -> Word:
         b = self.b
         written = [self.ahead(part, ahead + 1) for part in (enable, b.rem(write_at, size), word)]
-        return like(b, word, Op.RAM, *written, b.rem(read_at, size), attr=size)
+        return passing(b, word, Ram(size), *written, b.rem(read_at, size))

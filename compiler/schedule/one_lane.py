@@ -4,23 +4,23 @@ from itertools import accumulate
 
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.ir.builder import Builder, inherit_name
-from raspwire.compiler.ir.folds import Masked
+from raspwire.compiler.ir.combining import Masked
 from raspwire.compiler.ir.keys import at_index
-from raspwire.compiler.ir.words import Fold, Module, Op, Origin, Word
+from raspwire.compiler.ir.waits import Waits
+from raspwire.compiler.ir.words import Combiner, Module, Origin, Word, WordOp
 from raspwire.compiler.schedule.lane import Lane
 from raspwire.compiler.schedule.pairwise import Pairwise
-from raspwire.compiler.schedule.streams import Circuit
-from raspwire.compiler.schedule.waits import Waits
+from raspwire.compiler.schedule.streams import Streams, output
 from raspwire.compiler.traversal import post_order
 
 _WIDEST_SHARED_RAM = 64
 
 
-def one_lane(b: Builder, module: Module, hardware: Hardware) -> Circuit:
-    return _Schedule(b, module, hardware).circuit()
+def one_lane(b: Builder, module: Module, hardware: Hardware) -> Streams:
+    return _OneLane(b, module, hardware).schedule()
 
 
-class _Schedule:
+class _OneLane:
     def __init__(self, b: Builder, module: Module, hardware: Hardware) -> None:
         self.b, self.module, self.hardware = b, module, hardware
         b.origin = Origin()  # the control streams belong to no statement
@@ -31,11 +31,11 @@ class _Schedule:
         self.positional: dict[tuple[Word, int], Word] = {}
         self.finals: dict[int, list[Word]] = {}
 
-    def circuit(self) -> Circuit:
+    def schedule(self) -> Streams:
         b, lane = self.b, self.lane
         words = [w for w in post_order(self.module.roots, self.waits.operands) if not w.is_pair]
         for word in words:
-            if word.op in (Op.FINAL, Op.LENGTH):
+            if word.op in (WordOp.FINAL, WordOp.LENGTH):
                 self.finals.setdefault(self.waits.of(word), []).append(word)
         for word in sorted(words, key=self.waits.of):
             if not word.is_positional:
@@ -47,9 +47,9 @@ class _Schedule:
             index = lane.index(0)
             failures.append(b.all([b.equal(index, lane.max_len - 1), b.not_(lane.end)]))
             failures.append(b.all([b.less(index, b.problem.min_len - 1), lane.end]))
-        error = lane.frame.scan(Fold.MAX, Masked(b.true, b.any(failures)), (0, 1))
-        output = b.make(Op.OUTPUT, lane.valid, lane.end, error, *fields, within=(0, 1))
-        return Circuit(output, keeps=0, gapless=lane.gapless)
+        error = lane.frame.scan(Combiner.MAX, Masked(b.true, b.any(failures)), (0, 1))
+        result = output(b, lane.valid, lane.end, error, *fields)
+        return Streams(result, self.hardware.shape(b.problem), keeps=0, gapless=lane.gapless)
 
     def stream(self, word: Word, wait: int) -> Word:
         """What depends on positions alone is computed afresh wherever it is needed."""
@@ -75,27 +75,27 @@ class _Schedule:
     def _build(self, word: Word) -> Word:
         b, lane, wait = self.b, self.lane, self.waits.of(word)
         if self.waits.tests_the_end(word):
-            if word.op is Op.BELOW:
+            if word.op is WordOp.BELOW:
                 return b.not_(lane.ends_within(-word.attr))
             return b.all([lane.ends_within(-word.attr), b.not_(lane.ends_within(-word.attr - 1))])
         match word.op:
-            case Op.REDUCE:
+            case WordOp.REDUCE:
                 return Pairwise(lane, self.stream, word, wait).build()
-            case Op.FINAL | Op.LENGTH:
+            case WordOp.FINAL | WordOp.LENGTH:
                 return self._final(word, wait)
-            case Op.GATHER:
+            case WordOp.GATHER:
                 value, address = word.args
                 earlier = self.waits.of(value)
                 stream, at = self.stream(value, earlier), self.stream(address, wait)
                 return lane.gather(stream, at, word.attr, wait - earlier, wait)
-            case Op.SCATTER:
+            case WordOp.SCATTER:
                 earlier = wait - (lane.max_len - 1)
                 mask, value, address = (self.stream(arg, earlier) for arg in word.args)
                 return lane.scatter(mask, value, address, earlier)
-            case Op.SORT:
+            case WordOp.SORT:
                 return lane.sort(self.stream(word.args[0], self.waits.of(word.args[0])), word.attr)
         args = [self.stream(arg, wait) for arg in word.args]
-        if word.op is Op.SCAN:
+        if word.op is WordOp.SCAN:
             return lane.frame.scan(word.attr, Masked(*args), (word.low, word.high))
         return b.copy(word, args)
 
@@ -108,7 +108,7 @@ class _Schedule:
             if other is not word and other not in self.streams and fits:
                 group.append(other)
                 width += other.width
-        sources = [b.index if member.op is Op.LENGTH else member.args[0] for member in group]
+        sources = [b.index if member.op is WordOp.LENGTH else member.args[0] for member in group]
         parts = [self.stream(source, earlier) for source in sources]
         starts = list(accumulate((part.width for part in parts), initial=0))[:-1]
         packed = b.linear(
@@ -118,6 +118,6 @@ class _Schedule:
         final = self.lane.final(b.seal(packed), wait)
         for member, part, start in zip(group, parts, starts, strict=True):
             value = b.assume(b.sliced(final, start, part.width, part.low < 0), part.low, part.high)
-            value = b.add(value, int(member.op is Op.LENGTH))
+            value = b.add(value, int(member.op is WordOp.LENGTH))
             self.streams[member] = inherit_name(b.narrow(value, member.low, member.high), member)
         return self.streams[word]

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from raspwire.compiler.ir.folds import Masked, fold_tree, replicated
+from raspwire.compiler.cells.state import Collect, Spread
+from raspwire.compiler.ir.combining import Masked, combined, replicated
 from raspwire.compiler.ir.keys import Reader, at_index, with_keys
-from raspwire.compiler.ir.words import POSITION, Fold, Op, Word
-from raspwire.compiler.optimise.selection import analyse
+from raspwire.compiler.ir.selection import analyse
+from raspwire.compiler.ir.words import POSITION, Combiner, Word
 from raspwire.compiler.schedule.lane import Lane
-from raspwire.compiler.schedule.streams import Run, counter, like, tap
+from raspwire.compiler.schedule.streams import Series, counter, passing, tap
 
 Scheduled: TypeAlias = Callable[[Word, int], Word]
 """Gives the stream of a position word, as needed at some wait."""
@@ -31,7 +32,7 @@ class Pairwise:
         if substeps > 1:
             return self._swept(substeps)
         items = self._window() if self.causal else self._bank()
-        return fold_tree(self.b, self.word.attr, items, self.word.low).value
+        return combined(self.b, self.word.attr, items, self.word.low).value
 
     def _query(self, word: Word) -> Word:
         return self.scheduled(word, self.wait)
@@ -74,14 +75,14 @@ class Pairwise:
 
     def _swept(self, substeps: int) -> Word:
         """Keys stay in RAM. Each comparator takes several of them in turn, one per substep."""
-        b, lane, fold = self.b, self.lane, self.word.attr
+        b, lane, how = self.b, self.lane, self.word.attr
         period = lane.fold // substeps
         substep = counter(b, substeps, period)
         ahead = 0 if self.causal else lane.max_len - 1
         now = lane.now(ahead + lane.max_len + 1, self.wait)
 
         def spread(word: Word) -> Word:
-            return like(b, word, Op.SPREAD, word, attr=period)
+            return passing(b, word, Spread(period), word)
 
         def query(word: Word) -> Word:
             return spread(self._query(word))
@@ -116,16 +117,16 @@ class Pairwise:
 
             return self._pair(b.less(index, count), key, query)
 
-        run = Run(b, b.true, b.equal(substep, 0), period)
+        series = Series(b, b.true, b.equal(substep, 0), period)
         within = self.word.low, self.word.high
 
         def swept(first_key: int) -> Masked:
             item = unit(first_key)
-            found = run.scan(Fold.MAX, Masked(b.true, item.mask), (0, 1))
-            partial = [found, run.scan(fold, item, within)]
+            found = series.scan(Combiner.MAX, Masked(b.true, item.mask), (0, 1))
+            partial = [found, series.scan(how, item, within)]
             last = [tap(b, part, lane.fold - period) for part in partial]
-            found, value = (like(b, part, Op.COLLECT, part) for part in last)
-            return Masked(found if fold in (Fold.FIRST, Fold.LAST) else b.true, value)
+            found, value = (passing(b, part, Collect(), part) for part in last)
+            return Masked(found if how in (Combiner.FIRST, Combiner.LAST) else b.true, value)
 
         items = replicated(swept, range(0, lane.max_len, substeps), self.word.origin)
-        return fold_tree(b, fold, items, self.word.low).value
+        return combined(b, how, items, self.word.low).value

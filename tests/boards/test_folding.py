@@ -69,9 +69,9 @@ def test_when_synthesis_disagrees_the_core_is_folded_further(tmp_path, monkeypat
 
 def test_when_no_fold_fits_no_tool_runs(tmp_path, monkeypatch):
     folds = too_large_below(1, monkeypatch)
-    done = raspwire("build", "lib:inverse3", "--clock", 24, "--board", "icestick", "-o", tmp_path)
+    done = raspwire("build", "lib:inverse3", "--clock", 96, "--board", "icestick", "-o", tmp_path)
     assert (done.status, folds) == (1, [])
-    assert re.search(r"LUTs of 1,280.* folding further does not help", done.stderr)
+    assert re.search(r"(LUTs|flip-flops) of 1,280.* folding further does not help", done.stderr)
     assert "--set" in done.stderr
 
 

@@ -56,6 +56,22 @@ def test_a_refusal_names_the_limit(output, options, limit):
         design_of(output, **{"vocab": range(1 << 24), "max_len": MILLION} | options)
 
 
+@pytest.mark.parametrize(
+    ("part", "options"),
+    [
+        (lambda k: width(select(x + k, x, "<")), {"max_len": 3000}),
+        (lambda k: aggregate(select(x, x + k, "<"), x, reduction="max"), {"max_len": 2000}),
+        (lambda k: aggregate(select(x, x, "<"), rw.key(x) // (x + k), reduction="sum"), {}),
+        (lambda k: width(select(x + k, x, "<")), {"lanes": "all", "max_len": 64}),
+        (lambda k: (x + k) // (x + i + 1), {"lanes": "all", "max_len": 100}),
+    ],
+)
+def test_many_medium_parts_are_refused_before_any_is_built(part, options):
+    total = sum(part(k) for k in range(1, 40))
+    with pytest.raises(LimitError, match=f"limit of {limits.CIRCUIT_NODES:,}"):
+        design_of(total, **{"vocab": range(1 << 24), "max_len": 100} | options)
+
+
 def test_a_long_frame_is_no_trouble_for_a_small_circuit():
     total = aggregate(select(i, i, "<="), x, reduction="sum")
     assert design_of(total, range(1 << 24), MILLION).estimate.luts < 500
@@ -63,4 +79,4 @@ def test_a_long_frame_is_no_trouble_for_a_small_circuit():
 
 def test_a_kernel_under_the_limit_is_built_whole():
     design = design_of(EARLIER, range(1 << 24), max_len=600, optimise=False)
-    assert len(design.netlist.cells) > 3 * 599
+    assert len(design.netlist.timed) > 3 * 599

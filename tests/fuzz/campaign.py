@@ -5,14 +5,14 @@ import json
 import sys
 from pathlib import Path
 
-from support.fuzzing import TooLarge, check_ir, check_verilog, random_hardware, shrink
+from support.fuzzing import CHECKS, TooLarge, random_hardware, shrink
 from support.random_programs import random_recipe
 
 REGRESSIONS = Path(__file__).parent / "regressions"
 
 
 def campaign(level, count, seed, folder):
-    check = check_ir if level == "ir" else check_verilog
+    check = CHECKS[level]
     checked = answered = too_large = failed = 0
     while checked < count:
         recipe = random_recipe(seed) | (
@@ -37,7 +37,7 @@ def campaign(level, count, seed, folder):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("level", choices=["ir", "verilog"])
+    parser.add_argument("level", choices=CHECKS)
     parser.add_argument("count", type=int)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--into", type=Path, default=REGRESSIONS)

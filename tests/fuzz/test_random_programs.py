@@ -4,7 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from support.fuzzing import TooLarge, check_ir, check_verilog, random_hardware, shrink
+from support.fuzzing import (
+    TooLarge,
+    check_ir,
+    check_streams,
+    check_verilog,
+    random_hardware,
+    shrink,
+)
 from support.random_programs import random_recipe
 
 REGRESSIONS = sorted((Path(__file__).parent / "regressions").glob("*.json"))
@@ -16,6 +23,15 @@ def test_the_ir_agrees_with_the_reference(first_seed):
     for seed in range(first_seed, first_seed + 100):
         with suppress(TooLarge):
             answered += check_ir(random_recipe(seed)) > 0
+    assert answered > 60
+
+
+@pytest.mark.parametrize("first_seed", range(0, 200, 100))
+def test_the_streams_agree_with_the_reference(first_seed):
+    answered = 0
+    for seed in range(first_seed, first_seed + 100):
+        with suppress(TooLarge):
+            answered += check_streams(random_recipe(seed) | {"hardware": random_hardware(seed)}) > 0
     assert answered > 60
 
 
@@ -31,7 +47,8 @@ def test_the_verilog_agrees_with_the_reference(first_seed):
 @pytest.mark.parametrize("path", REGRESSIONS, ids=lambda path: path.stem)
 def test_a_past_failure_stays_mended(path):
     recipe = json.loads(path.read_text())
-    (check_verilog if "hardware" in recipe else check_ir)(recipe)
+    for check in (check_streams, check_verilog) if "hardware" in recipe else (check_ir,):
+        check(recipe)
 
 
 def test_shrinking_keeps_only_what_the_failure_needs():

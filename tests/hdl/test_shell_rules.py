@@ -24,7 +24,7 @@ CORES = {
 def broken(core, shell_class=shell.Shell, rules=RULES):
     output, options = CORES[core]
     design = design_of(output, "0..1", max_len=3, **options)
-    assert design.netlist.circuit.gapless == (output is AHEAD)
+    assert design.netlist.streams.gapless == (output is AHEAD)
     return broken_rule(shell_class(design.netlist, design.interface, []), design, rules)
 
 

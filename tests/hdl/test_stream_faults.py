@@ -7,9 +7,9 @@ import pytest
 
 import raspwire as rw
 from raspwire.compiler.graph.program import FLAGGED
-from raspwire.compiler.ir.words import Op
-from raspwire.compiler.netlist.storage import Style
+from raspwire.compiler.ir.words import WordOp
 from raspwire.compiler.reference import evaluate
+from raspwire.compiler.target.storage import Style
 from raspwire.hdl.verilog import to_verilog
 from raspwire.sim.core.driver import Script, Transfer
 from raspwire.sim.core.on_verilog import play_on_verilog
@@ -85,9 +85,11 @@ def test_the_cores_are_of_their_kinds():
     def has(core, op):
         return any(word.op is op for word in compiled(core)[0].module.words)
 
-    assert not compiled("causal")[0].netlist.circuit.gapless
+    assert not compiled("causal")[0].netlist.streams.gapless
     assert any(d.style is not Style.REGISTERS for d in compiled("look-ahead")[0].netlist.delays)
-    assert has("sort", Op.SORT) and has("scatter", Op.SCATTER) and has("folded", Op.REDUCE)
+    assert (
+        has("sort", WordOp.SORT) and has("scatter", WordOp.SCATTER) and has("folded", WordOp.REDUCE)
+    )
 
 
 def failed_clocks(core, fault, folder, verilog=None):

@@ -1,7 +1,7 @@
 """Build folders without the minutes of place and route."""
 
-from raspwire.boards.parts import Resources
 from raspwire.boards.routing import BITSTREAM, ClockTiming, Routed
+from raspwire.compiler.target.chips import Resources
 from support.command_line import raspwire
 
 SMALL_SORT = ("lib:sort", "--vocab", "0..15", "--max-len", "4")

@@ -6,7 +6,7 @@ from collections import Counter
 import raspwire as rw
 from raspwire.compiler.design import compile_design
 from raspwire.compiler.ir import interpreter
-from raspwire.compiler.ir.words import KERNELS, Op
+from raspwire.compiler.ir.words import KERNELS, WordOp
 from raspwire.compiler.reference import evaluate
 from raspwire.sim.core.verify import verify
 from support.random_programs import random_frames
@@ -20,7 +20,7 @@ def design_of(output, vocab="0..7", max_len=12, min_len=1, **hardware):
 def kernels(design):
     """How many of each kernel the IR has, by lower-case name."""
     used = (word.op for word in design.module.words)
-    return Counter(op.name.lower() for op in used if op in KERNELS and op is not Op.KEY)
+    return Counter(op.name.lower() for op in used if op in KERNELS and op is not WordOp.KEY)
 
 
 def count(design, op):

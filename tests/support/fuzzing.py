@@ -13,6 +13,7 @@ from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.reference import evaluate
 from raspwire.sim.core.verify import ParameterLoad, verify
 from support.random_programs import WEIGHTS, build, random_frames
+from support.streams import check_program
 
 _LARGEST_SIMULATED = 3000
 """In cells: one large circuit would take the time of a hundred small ones."""
@@ -61,6 +62,19 @@ def check_ir(recipe):
     return sum(outcome.status == "ok" for outcome in expected)
 
 
+def check_streams(recipe):
+    """So do the scheduled streams, among gaps, illegal frames and resets."""
+    program, rng = build(recipe), random.Random(0)
+    hardware, weights = (
+        Hardware(**recipe["hardware"]),
+        _weights(rng) if program.parameters else None,
+    )
+    try:
+        return check_program(program, hardware, weights, most_words=_LARGEST_SIMULATED)
+    except LimitError:
+        raise TooLarge from None
+
+
 def check_verilog(recipe):
     """So does the Verilog under cocotb, with illegal frames among the legal ones."""
     program, rng = build(recipe), random.Random(0)
@@ -78,7 +92,7 @@ def check_verilog(recipe):
     ]
     try:
         design = compile_design(program, replace(Hardware(), **recipe["hardware"]))
-        if len(design.netlist.cells) > _LARGEST_SIMULATED:
+        if len(design.netlist.timed) > _LARGEST_SIMULATED:
             raise TooLarge
         result = verify(design, stimulus if program.parameters else frames)
     except LimitError:
@@ -86,6 +100,9 @@ def check_verilog(recipe):
     assert result.ok, (result.violation, result.mismatches[:1])
     assert program.parameters or result.stalls == 0
     return sum(outcome.status == "ok" for outcome in result.outcomes)
+
+
+CHECKS = {"ir": check_ir, "streams": check_streams, "verilog": check_verilog}
 
 
 def fails(check, recipe):

@@ -29,7 +29,7 @@ class Monitor(wiring.Component):
         m = Module()
         m.submodules.shell = self.shell
         i, o, interface = self.shell.i, self.shell.o, self.design.interface
-        looks_ahead = self.design.netlist.circuit.gapless
+        looks_ahead = self.design.netlist.streams.gapless
         m.d.comb += [i.payload.eq(self.beat), i.valid.eq(self.valid), o.ready.eq(self.ready)]
         enters, leaves = i.valid & i.ready, o.valid & o.ready
         is_last = i.payload.last if interface.lanes == 1 else 1

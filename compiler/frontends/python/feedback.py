@@ -6,13 +6,12 @@ from typing import Any, TypeAlias
 
 from raspwire.compiler import limits
 from raspwire.compiler.errors import RaspwireError
-from raspwire.compiler.feedback.steps import context_length, generating
 from raspwire.compiler.frontends.python.locations import caller, misuse
 from raspwire.compiler.frontends.python.operations import whole_number
 from raspwire.compiler.frontends.python.programs import Tokens, check_parameters, vocabulary_of
 from raspwire.compiler.frontends.python.sops import SOp, Vector, make, node_of, packed
 from raspwire.compiler.graph.nodes import Node, Op
-from raspwire.compiler.graph.program import Loop, Problem, Program
+from raspwire.compiler.graph.program import Generation, Loop, Problem, Program, context_length
 from raspwire.compiler.interface.record import Record, fields_of
 
 OfState: TypeAlias = Callable[[Any], Any]
@@ -40,7 +39,7 @@ def generate(
     parts = tokens.row(following), stops, _result(result, following)
     stepper = tokens.program(make(Op.PACK, *parts), context)
     check_parameters([*prompt.nodes, *stepper.nodes])
-    return generating(tokens.first, stepper, steps)
+    return replace(tokens.first, feedback=Generation(stepper, steps))
 
 
 def loop(

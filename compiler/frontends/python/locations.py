@@ -10,6 +10,7 @@ _OUR_MODULES = (
     "raspwire.compiler.frontends.",
     "raspwire.compiler.library.fixed_point",
     "raspwire.compiler.library.matrices",
+    "raspwire.generating",
     "raspwire.raspl",
 )
 _CACHED_FUNCTIONS = 256

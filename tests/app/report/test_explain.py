@@ -136,10 +136,10 @@ def test_a_path_is_traced_through_the_names_that_synthesis_makes():
     explanation = Explanation(rw.compile(rw.load("lib:dyck1")).design)
     core = "socket.core.core.pipeline."
     steps = [
-        PathStep("clk-to-q", f"{core}depth_accumulate_SB_DFFE_Q_3_LC", 0.5),
-        PathStep("routing", f"{core}depth_accumulate[2]", 0.75),
+        PathStep("clk-to-q", f"{core}depth_running_sum_SB_DFFE_Q_3_LC", 0.5),
+        PathStep("routing", f"{core}depth_running_sum[2]", 0.75),
         PathStep("routing", "$nextpnr_ICESTORM_LC_8$I3", 0.25),
-        PathStep("logic", f"{core}failed_accumulate_d2$17_TRELLIS_FF_Q_DI_LUT4_Z", 0.25),
+        PathStep("logic", f"{core}failed_running_max_d2$17_TRELLIS_FF_Q_DI_LUT4_Z", 0.25),
         PathStep("routing", f"{core}spare_is_full_SB_LUT4_I0_O", 2.0),
         PathStep("setup", "link.serial.depth_SB_DFF_Q_LC", 0.125),
     ]
@@ -166,7 +166,7 @@ def test_bad_input_is_refused(tmp_path, monkeypatch, arguments, cause):
     assert cause in done.stderr
 
 
-def test_a_build_of_another_design_is_refused(tmp_path, monkeypatch):
+def test_a_build_of_another_design_is_explained_with_a_warning(tmp_path, monkeypatch):
     skip_routing(monkeypatch)
     built(tmp_path, *SMALL_SORT)
     manifest = json.loads((tmp_path / "design.json").read_text())

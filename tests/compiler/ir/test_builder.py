@@ -12,8 +12,8 @@ from raspwire.compiler.ir.interpreter import evaluate
 from raspwire.compiler.ir.keys import at_key
 from raspwire.compiler.ir.tables import tabulated
 from raspwire.compiler.ir.text import dump
-from raspwire.compiler.ir.verifier import verify
-from raspwire.compiler.ir.words import Check, Module, Op
+from raspwire.compiler.ir.verifier import verify_module
+from raspwire.compiler.ir.words import Check, Module, WordOp
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def b():
 
 
 def parameter(b, number, low, high):
-    return b.make(Op.PARAMETER, attr=number, within=(low, high))
+    return b.make(WordOp.PARAMETER, attr=number, within=(low, high))
 
 
 def value(word, *parameters):
@@ -116,10 +116,10 @@ def test_the_dump_shows_ranges_and_checks(b):
 def test_the_verifier_finds_what_a_pass_could_break(b):
     faults = {
         "a pair escapes": at_key(b, b.index),
-        "takes a word for a bit": b.make(Op.AND, b.length, parameter(b, 0, 0, 999)),
-        "may divide by zero": b.make(Op.DIV, b.length, b.index, attr=(0, 10)),
+        "takes a word for a bit": b.make(WordOp.AND, b.length, parameter(b, 0, 0, 999)),
+        "may divide by zero": b.make(WordOp.DIV, b.length, b.index, attr=(0, 10)),
         "does not fit": parameter(b, 1, 0, 999),
     }
     for message, word in faults.items():
         with pytest.raises(AssertionError, match=message):
-            verify(Module((word,), Integers(0, 15), ()))
+            verify_module(Module((word,), Integers(0, 15), ()))

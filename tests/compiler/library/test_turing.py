@@ -5,7 +5,7 @@ import pytest
 
 import raspwire as rw
 from raspwire.compiler.graph.program import FLAGGED
-from raspwire.compiler.ir.words import Op
+from raspwire.compiler.ir.words import WordOp
 from raspwire.compiler.reference import evaluate, parameter_values
 from raspwire.sim.core.verify import ParameterLoad
 from support.feedback import simulated
@@ -84,8 +84,8 @@ def test_there_is_no_tape_and_a_step_takes_at_most_16_clocks():
     hardware = rw.Hardware(family="ice40", clock_mhz=30)
     circuit = rw.compile(machine(states=4, symbols=2, steps=128), hardware)
     step = circuit.design.pipelines[1]
-    assert Op.REDUCE in {word.op for word in step.module.words}
-    assert Op.RAM not in {word.op for word in step.netlist.words}
+    assert WordOp.REDUCE in {word.op for word in step.module.words}
+    assert not any(cell.stored_words() for cell in step.netlist.cells.values())
     assert circuit.interface.clocks_per_step <= 16
 
 

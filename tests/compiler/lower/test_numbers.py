@@ -7,7 +7,7 @@ from raspwire.compiler.design import compile_design
 from raspwire.compiler.errors import LimitError
 from raspwire.compiler.interface.encoding import Either, Integers, Ratio, Symbols
 from raspwire.compiler.ir import interpreter
-from raspwire.compiler.ir.words import Op
+from raspwire.compiler.ir.words import WordOp
 from support.circuits import assert_ir_is_right, assert_verilog_is_right, count, design_of
 from support.conformance import NAMES, agrees, load_case
 
@@ -40,7 +40,7 @@ def test_the_ir_conforms(name, optimise):
 )
 def test_means_cancel_with_no_divider(output):
     design = design_of(output)
-    assert count(design, Op.DIV) == count(design, Op.REM) == 0
+    assert count(design, WordOp.DIV) == count(design, WordOp.REM) == 0
     assert_ir_is_right(design)
 
 

@@ -1,9 +1,9 @@
 import pytest
 
 import raspwire as rw
-from raspwire.compiler.ir.words import Op
+from raspwire.compiler.cells.state import RunningSum
 from raspwire.compiler.netlist import pipeline
-from raspwire.compiler.netlist.storage import Style
+from raspwire.compiler.target.storage import Style
 from support.circuits import assert_verilog_is_right, design_of
 
 x, i = rw.tokens, rw.indices
@@ -55,7 +55,8 @@ def test_a_large_table_is_a_rom():
 def test_only_the_bits_that_are_read_are_kept():
     parity = rw.aggregate(rw.select(i, i, "<="), x, reduction="sum") % 2
     netlist = design_of(parity, "0..255", max_len=1000, checked=False).netlist
-    assert [netlist.widths[cell] for cell in netlist.cells if cell.op is Op.ACCUMULATE] == [1]
+    sums = [word for word in netlist.cells if isinstance(word.op, RunningSum)]
+    assert [netlist.sites[word].width for word in sums] == [1]
 
 
 @pytest.mark.parametrize(

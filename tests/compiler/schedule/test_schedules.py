@@ -8,7 +8,7 @@ import pytest
 import raspwire as rw
 from raspwire.compiler.design import compile_design
 from raspwire.compiler.errors import LimitError
-from raspwire.compiler.ir.words import Op
+from raspwire.compiler.ir.words import WordOp
 from raspwire.compiler.schedule.all_lanes import merge_exchange
 from support.circuits import assert_verilog_is_right, design_of, frames_for
 from support.conformance import NAMES, load_case
@@ -72,7 +72,7 @@ def test_folded_comparators_keep_their_keys_among_frames_of_any_length(keys, max
 
 def test_folded_comparators_do_not_each_keep_every_key():
     design = design_of(width(select(x, x, "<")), "0..255", max_len=255, fold=4)
-    assert sum(cell.attr for cell in design.netlist.cells if cell.op is Op.RAM) < 16 * 255
+    assert sum(cell.stored_words() for cell in design.netlist.cells.values()) < 16 * 255
 
 
 def test_a_causal_program_does_not_wait():
@@ -96,7 +96,7 @@ def test_all_lanes_wires_a_fixed_permutation():
 
 def test_all_lanes_compares_each_pair_once():
     design = design_of(width(select(x, x, "==")), "0..31", 16, 16, lanes="all")
-    assert sum(cell.op is Op.SAME for cell in design.netlist.cells) == 16 * 15 // 2
+    assert sum(cell.op is WordOp.SAME for cell in design.netlist.cells) == 16 * 15 // 2
 
 
 def test_all_lanes_latency_grows_as_the_logarithm():

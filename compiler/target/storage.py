@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 from math import ceil
 
-from raspwire.compiler.netlist.chips import Chip
+from raspwire.compiler.target.chips import Target
 
 
 class Style(Enum):
@@ -30,21 +30,22 @@ class Area:
             self.dsps + other.dsps,
         )
 
-    def price(self, part: Chip) -> float:
+    def price(self, target: Target) -> float:
         """Mostly the share of the scarcest resource, which is what limits a chip."""
-        shares = self.luts / part.luts, self.ffs / part.luts, self.brams / part.block_rams
+        has = target.resources
+        shares = self.luts / has.luts, self.ffs / has.ffs, self.brams / has.brams
         return max(shares) + sum(shares) / 4
 
 
-def styles(part: Chip) -> list[Style]:
-    return [style for style in Style if part.has_lut_ram or style is not Style.LUT_RAM]
+def styles(target: Target) -> list[Style]:
+    return [style for style in Style if target.has_lut_ram or style is not Style.LUT_RAM]
 
 
-def ram_area(words: int, width: int, style: Style, part: Chip) -> Area:
+def ram_area(words: int, width: int, style: Style, target: Target) -> Area:
     """With one write port and one registered read port."""
     if style is Style.BLOCK:
         return Area(
-            2, 1, min(ceil(words / w) * ceil(width / bits) for w, bits in part.block_shapes)
+            2, 1, min(ceil(words / w) * ceil(width / bits) for w, bits in target.block_shapes)
         )
     if style is Style.REGISTERS:
         return Area(words + (words - 1) * width * 0.8, (words + 1) * width)
@@ -52,16 +53,18 @@ def ram_area(words: int, width: int, style: Style, part: Chip) -> Area:
     return Area(banks * (6 * ceil(width / 4) + 1) + (banks - 1) * width * 0.8, width)
 
 
-def cheapest_ram(words: int, width: int, part: Chip) -> Style:
-    return min(styles(part), key=lambda style: ram_area(words, width, style, part).price(part))
+def cheapest_ram(words: int, width: int, target: Target) -> Style:
+    return min(
+        styles(target), key=lambda style: ram_area(words, width, style, target).price(target)
+    )
 
 
-def delay_area(length: int, width: int, style: Style, part: Chip) -> Area:
+def delay_area(length: int, width: int, style: Style, target: Target) -> Area:
     """In RAM, a delay is a ring with two counters, and ends in a plain register."""
     if style is Style.REGISTERS:
         return Area(ffs=length * width)
     bits = ring_bits(length)
-    return ram_area(1 << bits, width, style, part) + Area(2 * bits + 2, 2 * bits + width)
+    return ram_area(1 << bits, width, style, target) + Area(2 * bits + 2, 2 * bits + width)
 
 
 def ring_bits(length: int) -> int:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.pool import check_kernel
-from raspwire.compiler.ir.words import Fold, Origin, Word, reachable
+from raspwire.compiler.ir.words import Combiner, Origin, Word, reachable
 
 _SAMPLED_ITEMS = 256
 
@@ -28,41 +28,49 @@ def replicated(make: Callable[[int], Masked], places: range, origin: Origin) -> 
     return items + [make(at) for at in places[len(items) :]]
 
 
-def neutral(fold: Fold, lowest: int) -> int:
+def neutral(how: Combiner, lowest: int) -> int:
     """What stands in for a masked value in a SUM or a MAX."""
-    return 0 if fold is Fold.SUM else lowest
+    return 0 if how is Combiner.SUM else lowest
 
 
-def combine(b: Builder, fold: Fold, left: Masked, right: Masked) -> Masked:
+def combined_range(b: Builder, how: Combiner, value: Word, never_empty: bool) -> tuple[int, int]:
+    """The range of the combined values. The MAX of a constant says whether anything is selected."""
+    if how is Combiner.SUM:
+        counts = (int(never_empty), b.problem.max_len)
+        return min(n * value.low for n in counts), max(n * value.high for n in counts)
+    return (0, 1) if value.is_const else (value.low, value.high)
+
+
+def combine(b: Builder, how: Combiner, left: Masked, right: Masked) -> Masked:
     """For a SUM or a MAX, masked values must be `neutral` already."""
-    if fold is Fold.SUM:
+    if how is Combiner.SUM:
         return Masked(b.true, b.seal(b.add(left.value, right.value)))
-    if fold is Fold.MAX:
+    if how is Combiner.MAX:
         return Masked(b.true, b.maximum(left.value, right.value))
-    winner, other = (left, right) if fold is Fold.FIRST else (right, left)
+    winner, other = (left, right) if how is Combiner.FIRST else (right, left)
     either = b.any([left.mask, right.mask])
     if other.mask is b.false:
         return Masked(either, winner.value)
     return Masked(either, b.mux(winner.mask, winner.value, other.value))
 
 
-def prepared(b: Builder, fold: Fold, items: Sequence[Masked], lowest: int) -> list[Masked]:
-    if fold in (Fold.FIRST, Fold.LAST):
+def prepared(b: Builder, how: Combiner, items: Sequence[Masked], lowest: int) -> list[Masked]:
+    if how in (Combiner.FIRST, Combiner.LAST):
         return list(items)
-    return [Masked(b.true, b.mux(mask, value, neutral(fold, lowest))) for mask, value in items]
+    return [Masked(b.true, b.mux(mask, value, neutral(how, lowest))) for mask, value in items]
 
 
-def fold_tree(b: Builder, fold: Fold, items: Sequence[Masked], lowest: int) -> Masked:
+def combined(b: Builder, how: Combiner, items: Sequence[Masked], lowest: int) -> Masked:
     """`lowest` is the MAX of nothing."""
     live = [item for item in items if item.mask is not b.false]
     if not live:
-        return Masked(b.false, b.const(neutral(fold, lowest)))
-    level = prepared(b, fold, live, lowest)
-    if fold is Fold.SUM:
+        return Masked(b.false, b.const(neutral(how, lowest)))
+    level = prepared(b, how, live, lowest)
+    if how is Combiner.SUM:
         return Masked(b.true, b.add(*(item.value for item in level)))
-    if fold is Fold.MAX and all(item.value.is_bit for item in level):
+    if how is Combiner.MAX and all(item.value.is_bit for item in level):
         return Masked(b.true, b.any(item.value for item in level))
     while len(level) > 1:
-        pairs = [combine(b, fold, *level[at : at + 2]) for at in range(0, len(level) - 1, 2)]
+        pairs = [combine(b, how, *level[at : at + 2]) for at in range(0, len(level) - 1, 2)]
         level = pairs + level[2 * len(pairs) :]
     return level[0]

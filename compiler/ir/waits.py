@@ -1,8 +1,8 @@
 """How many tokens ahead each word has to look, when tokens come one at a time."""
 
 from raspwire.compiler.ir.builder import Builder
-from raspwire.compiler.ir.words import Op, Word
-from raspwire.compiler.optimise.selection import analyse
+from raspwire.compiler.ir.selection import analyse
+from raspwire.compiler.ir.words import Word, WordOp
 from raspwire.compiler.traversal import post_order
 
 _NEAR_THE_END = 8
@@ -24,7 +24,7 @@ class Waits:
 
     def tests_the_end(self, word: Word) -> bool:
         """Whether `word` only asks if the frame ends in the next few tokens."""
-        is_test = word.op in (Op.BELOW, Op.EQUALS) and not self.b.length.is_const
+        is_test = word.op in (WordOp.BELOW, WordOp.EQUALS) and not self.b.length.is_const
         return is_test and word.args[0] is self._to_end and word.attr >= -_NEAR_THE_END
 
     def operands(self, word: Word) -> tuple[Word, ...]:
@@ -35,16 +35,16 @@ class Waits:
         waits = [self._waits[arg] for arg in self.operands(word)]
         query, key = (max((wait[side] for wait in waits), default=0) for side in (0, 1))
         match word.op:
-            case Op.KEY:
+            case WordOp.KEY:
                 return 0, query
-            case Op.REDUCE if analyse(self.b, word.args[0]).farthest <= 0:
+            case WordOp.REDUCE if analyse(self.b, word.args[0]).farthest <= 0:
                 return max(query, key), 0
-            case Op.REDUCE:
+            case WordOp.REDUCE:
                 return max(query, key + last), 0
-            case Op.LENGTH | Op.FINAL | Op.SCATTER:
+            case WordOp.LENGTH | WordOp.FINAL | WordOp.SCATTER:
                 return query + last, 0
-            case Op.GATHER:
+            case WordOp.GATHER:
                 return max(waits[0][0] + max(word.attr[1], 0), waits[1][0]), 0
-            case Op.SORT:
+            case WordOp.SORT:
                 return query + 2 * last, 0
         return (-word.attr - 1, 0) if self.tests_the_end(word) else (query, key)

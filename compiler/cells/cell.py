@@ -1,0 +1,140 @@
+"""What every kind of cell must say of itself. A definition that leaves a part out is abstract."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from math import ceil, log, log2
+from typing import ClassVar, NamedTuple
+
+from raspwire.compiler.ir.words import LaterOp, Word
+from raspwire.compiler.target.chips import Target
+from raspwire.compiler.target.storage import Area, Style
+
+LUT_INPUTS = 4
+SOFT_ADDER_BITS = 4
+"""Yosys builds an adder this narrow from plain LUTs, and a wider one on a carry chain."""
+EVERY_BIT = 1 << 20
+
+
+class Timing(NamedTuple):
+    """In nanoseconds."""
+
+    before: float = 0
+    """Through a plain cell, or up to the register of one that has a latency."""
+    after: float = 0
+    """From that register to the cell's output."""
+
+
+class Site(NamedTuple):
+    """Where a cell stands in a netlist."""
+
+    word: Word
+    width: int
+    """How many low bits of the result are built."""
+    inputs: int
+    """How many bits of varying operands are built."""
+    period: int
+    """Clocks from one result to the next."""
+    target: Target
+
+    def adder_luts(self, width: int, inputs: int) -> float:
+        if width <= SOFT_ADDER_BITS:
+            return width if inputs <= LUT_INPUTS else 2 * width - 2
+        return width + self.target.carry_overhead
+
+    def adder_delay(self, width: int, inputs: int) -> float:
+        delays = self.target.delays
+        if width <= SOFT_ADDER_BITS:
+            return delays.lut * (1 if inputs <= LUT_INPUTS else 2)
+        return delays.carry + delays.carry_bit * width
+
+    def tree_delay(self, inputs: int) -> float:
+        """Of a tree of LUTs."""
+        return self.target.delays.lut * max(1, ceil(log(max(inputs, 1), LUT_INPUTS) - 1e-9))
+
+    @property
+    def steering_delay(self) -> float:
+        """Of one signal that selects or enables all the bits of the result."""
+        return self.target.delays.lut + self.target.delays.fanout * log2(self.width)
+
+    def read_timing(self, words: int, style: Style) -> Timing:
+        """Of a RAM's registered read port."""
+        delays = self.target.delays
+        if style is Style.BLOCK:
+            return Timing(delays.lut, delays.block_ram)
+        banks = words // 16 if style is Style.LUT_RAM else words
+        choice = self.tree_delay(2 * banks) + delays.fanout * log2(banks) if banks > 1 else 0
+        return Timing(delays.lut_ram * (style is Style.LUT_RAM) + choice)
+
+
+class Cell(LaterOp, ABC):
+    """A subclass is a frozen dataclass, whose fields are the cell's settings."""
+
+    is_timed: ClassVar[bool] = True
+    """If not, its value can be had at any clock with no delay line."""
+    holds: ClassVar[bool] = False
+    """Whether its result is a register that stays for a whole period, and not for one clock."""
+    is_truncatable: ClassVar[bool] = True
+    """Whether the low bits of its result can be built without the high ones."""
+    controls: ClassVar[int] = 0
+    """How many of its first operands must be bits."""
+
+    @property
+    @abstractmethod
+    def latency(self) -> int:
+        """Clocks from the operands to the result."""
+
+    @abstractmethod
+    def reads(self, width: int) -> Sequence[int]:
+        """For each operand, how many of its low bits decide this many of the result."""
+
+    @abstractmethod
+    def timing(self, site: Site) -> Timing: ...
+
+    @abstractmethod
+    def area(self, site: Site) -> Area:
+        """After synthesis. Delay lines and DSP blocks are shared, and so are counted apart."""
+
+    def stored_words(self) -> int:
+        """In RAM."""
+        return 0
+
+    def period(self, fastest_operand: int, fold: int) -> int:
+        return fastest_operand
+
+
+class Wiring(Cell):
+    """No logic, but for inverters, which vanish into neighbouring LUTs."""
+
+    latency = 0
+
+    def timing(self, site: Site) -> Timing:
+        return Timing()
+
+    def area(self, site: Site) -> Area:
+        return Area()
+
+
+class Steps(NamedTuple):
+    """The time over which a cell is interpreted."""
+
+    clocks: range
+    """One for each step. Slot 0 is at clock 0, and starts no token."""
+    operands: Sequence[Sequence[int]]
+    """Each has a value for each step."""
+    fold: int
+    wrap: Callable[[int], int]
+    """Cuts a value to the width of the result."""
+    junk: Callable[[], int]
+    """Any bits of that width: what a register or a RAM holds after a reset."""
+
+    def __call__(self) -> Iterator[tuple[int, ...]]:
+        """The operands of each step in turn."""
+        return zip(*self.operands, strict=True)
+
+
+class Stepped(Cell):
+    """A cell that a schedule places, and that the interpreter of streams can run."""
+
+    @abstractmethod
+    def run(self, steps: Steps) -> Iterator[int]:
+        """Its meaning: the result of each step, as if it had no latency."""

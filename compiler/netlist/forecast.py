@@ -1,0 +1,82 @@
+"""Foresees how many cells a module will take, so that too large a circuit is refused unbuilt."""
+
+from collections import Counter
+
+from raspwire.compiler import limits
+from raspwire.compiler.interface.shape import StreamShape
+from raspwire.compiler.ir.builder import Builder
+from raspwire.compiler.ir.pool import check_kernel, too_large
+from raspwire.compiler.ir.selection import analyse
+from raspwire.compiler.ir.words import ELEMENTWISE, Combiner, Module, Origin, Word, WordOp
+from raspwire.compiler.netlist.cells import is_wiring
+from raspwire.compiler.netlist.comparisons import WIDEST_IN_LUTS
+from raspwire.compiler.traversal import post_order
+
+
+def check_size(b: Builder, module: Module, shape: StreamShape, has_dsps: bool) -> None:
+    cells = Counter[Origin]()
+    compared: set[Word] = set()
+    for word in module.words:
+        if word.op is WordOp.REDUCE:
+            # Reductions with one selector share its comparators.
+            pairs = post_order(word.args, lambda w: w.args if w.is_pair else ())
+            own = [w for w in pairs if w.is_pair and w.op in ELEMENTWISE and w not in compared]
+            compared.update(own)
+            each = sum(_cells(w, has_dsps) for w in own if not w.is_key_only)
+            count = _comparators(b, word, shape) * (each + (2 if word.attr is Combiner.SUM else 5))
+        elif word.is_pair or (word.is_positional and not shape.is_serial):
+            continue
+        elif word.op in ELEMENTWISE:
+            count = _cells(word, has_dsps) * (1 if word.is_key_only else shape.lanes)
+        else:
+            count = _kernel_cells(b, word, shape)
+        if word.op not in ELEMENTWISE:
+            check_kernel(count * limits.KERNEL_NODES / limits.CIRCUIT_NODES, word.origin)
+        cells[word.origin] += count
+    if cells.total() > limits.CIRCUIT_NODES:
+        raise too_large(cells.most_common(1)[0][0])
+
+
+def _comparators(b: Builder, word: Word, shape: StreamShape) -> int:
+    selection, length = analyse(b, word.args[0]), b.problem.max_len
+    reach = min(length, selection.farthest - selection.nearest + 1)
+    if not shape.is_serial:
+        return length * reach // (2 if selection.farthest <= 0 or selection.nearest >= 0 else 1)
+    return -(-(reach if selection.farthest <= 0 else length) // shape.clocks)
+
+
+def _kernel_cells(b: Builder, word: Word, shape: StreamShape) -> int:
+    length = b.problem.max_len
+    depth = (length - 1).bit_length()
+    if shape.is_serial:
+        return 2 * length if word.op is WordOp.SORT else 1
+    match word.op:
+        case WordOp.SORT:
+            return length * depth * depth * (2 + _comparison_cells(word.width) // 4)
+        case WordOp.SCATTER:
+            return 4 * length * length
+        case WordOp.GATHER if not (word.args[1].is_positional or word.args[1].is_key_only):
+            return length * min(word.attr[1] - word.attr[0], word.args[1].size)
+        case WordOp.SCAN:
+            return length * depth
+    return 0
+
+
+def _cells(word: Word, has_dsps: bool) -> int:
+    """What mapping makes of one elementwise word."""
+    if is_wiring(word) or word.samples is not None:
+        return 1
+    match word.op:
+        case WordOp.LINEAR:
+            return max(1, len(word.args) - (not word.attr[1]))
+        case WordOp.AND:
+            return (len(word.args) + 1) // 3
+        case WordOp.MUL:
+            return 2 if has_dsps else 4 * min(arg.width for arg in word.args)
+        case WordOp.DIV | WordOp.REM:
+            return 10 * int(word.attr[1] - word.attr[0]).bit_length()
+    return 1
+
+
+def _comparison_cells(width: int) -> int:
+    return 3 * width if width <= WIDEST_IN_LUTS else 2

@@ -1,0 +1,1 @@
+"""The chips that circuits are made for, and what things cost on them."""

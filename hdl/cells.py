@@ -1,0 +1,124 @@
+"""The one emitter of each kind of cell. mypy refuses a kind that has none."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import assert_never
+
+from amaranth.hdl import Cat, Const, Mux, Shape, Signal, Value
+
+from raspwire.compiler.cells import logic as plain
+from raspwire.compiler.cells import state
+from raspwire.compiler.ir.words import Word, WordOp
+from raspwire.compiler.netlist.netlist import Netlist, Strobe
+from raspwire.hdl import kernels, logic, memories
+from raspwire.hdl.clocking import EVERY_CLOCK, Clocking
+from raspwire.hdl.logic import resized
+
+
+def signal_name(word: Word) -> str:
+    """After the s-op that it holds or helps to compute, or else after its source line."""
+    name, location = word.origin
+    owner = name or (location and f"line{location.line}")
+    role = word.op.name if isinstance(word.op, WordOp) else type(word.op).__name__
+    role = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", role).lower()
+    return re.sub(r"[^A-Za-z0-9_]", "_", word.name or (f"{owner}_{role}" if owner else role))[:60]
+
+
+class CellEmitter:
+    def __init__(
+        self,
+        netlist: Netlist,
+        clocking: Clocking,
+        ports: Mapping[str, Value],
+        parameters: Sequence[Value],
+    ) -> None:
+        self._netlist, self._clocking = netlist, clocking
+        self._ports, self._parameters = ports, parameters
+        self._factors: dict[Word, Sequence[Value]] = {}
+        self._products: dict[Word, Signal] = {}
+
+    def emit(self, word: Word, args: Sequence[Value], clock: int) -> Value:
+        """At `clock` the operands of slot 0 are there or, if there are none, the cell is read."""
+        cell, site = self._netlist.cells[word], self._netlist.sites[word]
+        clocking, width, fold = self._clocking, site.width, self._netlist.streams.shape.clocks
+        when, per_token = Strobe(site.period, clock % site.period), Strobe(fold, clock % fold)
+        match cell:
+            case plain.Constant(constant):
+                return Const(constant)
+            case plain.Loaded(place):
+                value = self._parameters[place]
+            case plain.BitSlice(start):
+                value = resized(args[0], start + width)[start:] if start else args[0]
+            case plain.SignBit():
+                value = args[0][-1]
+            case plain.Inverter():
+                value = ~resized(args[0], width)
+            case plain.Concatenation():
+                value = logic.concatenation(cell, args, width)
+            case plain.Adder():
+                value = logic.adder(cell, args, width, ends_in_a_bit=word.args[-1].is_bit)
+            case plain.Equality():
+                value = args[0] == args[1]
+            case plain.AndGate():
+                value = logic.conjunction(args)
+            case plain.Multiplexer():
+                value = Mux(args[0], resized(args[1], width), resized(args[2], width))
+            case plain.LogicTable(entries):
+                value = logic.table(entries, args[0], width)
+            case plain.Rom(entries):
+                return self._register(word, memories.rom(clocking.m, entries, width, args[0]))
+            case plain.Product():
+                self._factors[word] = args
+                return self._products.setdefault(word, self.wire(word))
+            case state.InputBits(port, offset):
+                value = self._ports[port][offset:]
+            case state.Output():
+                return Cat(args)
+            case state.Tap() | state.Collect():
+                value = args[0]
+            case state.StepCounter(modulus, period):
+                return clocking.counter(modulus, period, clock)
+            case state.Hold():
+                return self._register(word, args[1], when, kernels.condition(args[0]))
+            case state.Spread():
+                return self._register(word, args[0], per_token)
+            case state.RunningSum():
+                return kernels.running_sum(clocking, self._state(word), args, when)
+            case state.RunningMax():
+                return kernels.running_max(clocking, self._state(word), args, when)
+            case state.SortCell(ignored_bits):
+                return kernels.sort_cell(clocking, self._state(word), ignored_bits, args, when)
+            case state.Ram(words):
+                write = memories.Write(clocking.enable(per_token) & args[0], args[1], args[2])
+                read = memories.ram(clocking.m, words, width, cell.style(site), write, args[3])
+                return self._register(word, read)
+            case _:
+                assert_never(cell)
+        return self.cast(word, value)
+
+    def emit_multipliers(self) -> None:
+        """Once every product has its operands."""
+        for products in self._netlist.multipliers:
+            turns = [(self._netlist.strobe(word), self._factors[word]) for word in products]
+            product = kernels.multiplier(self._clocking, turns)
+            self._clocking.m.d.comb += [self._products[word].eq(product) for word in products]
+
+    def shape(self, word: Word) -> Shape:
+        return Shape(self._netlist.sites[word].width, word.low < 0)
+
+    def cast(self, word: Word, value: Value) -> Value:
+        bits = resized(value, self._netlist.sites[word].width)
+        return bits.as_signed() if word.low < 0 else bits
+
+    def wire(self, word: Word) -> Signal:
+        return Signal(self.shape(word), name=signal_name(word))
+
+    def _state(self, word: Word) -> Signal:
+        return Signal(self.shape(word), reset_less=True, name=signal_name(word))
+
+    def _register(
+        self, word: Word, value: Value, when: Strobe = EVERY_CLOCK, only: Value | None = None
+    ) -> Signal:
+        register = self._state(word)
+        self._clocking.update(register, value, when, only)
+        return register
