@@ -18,7 +18,7 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from raspwire.compiler.feedback.ring import QueueSize
-from raspwire.compiler.netlist.storage import Style
+from raspwire.compiler.target.storage import Style
 from raspwire.hdl.memories import Write, ram
 
 SLACK = 16
