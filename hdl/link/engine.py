@@ -93,7 +93,6 @@ class Engine(wiring.Component):
             wiring.connect(m, dispatcher.parameters, core.c)
         wiring.connect(m, description.o, collector.description)
         wiring.connect(m, collector.o, wiring.flipped(self.o))
-        # A CLEAR reaches the collector after every earlier result, so the core is then empty.
         m.d.comb += [
             # A CLEAR reaches the collector after every earlier result, so the core is then empty.
             core.clear.eq(collector.clear),
@@ -122,88 +121,73 @@ class _Dispatcher(wiring.Component):
         }
         super().__init__(ports)
         self._wire, self._has_address = wire, has_address
+        self._is_half_loaded = Signal(name="is_half_loaded")
 
     def elaborate(self, platform: object) -> Module:
-        m, wire, byte = Module(), self._wire, self.i.payload
-        has_parameters = bool(wire.interface.parameters)
-        ends_field, ends_request = byte.ends >= Ends.FIELD, byte.ends == Ends.REQUEST
-
+        m = Module()
         in_header, running, loading = Signal(init=1), Signal(), Signal()
         skipping, clearing, marking = Signal(), Signal(), self.marks.valid
+        decides, runs, loads, clears = self._header(m, in_header)
+        feeds = self._words(m, running, loading)
+        m.d.comb += self.i.ready.eq(in_header & self.headers.ready | feeds | skipping)
+
+        ends_frame = self.i.valid & (self.i.payload.ends >= Ends.FRAME)
+        ends_request = self.i.valid & (self.i.payload.ends == Ends.REQUEST)
+        with m.If(~marking):
+            m.d.sync += self.marks.payload.eq(ends_request)
+        _one_hot(
+            m,
+            # A core may withhold results while a frame is half sent, so the wait for room for a
+            # mark comes between frames. It takes the clock that the frame's length had on the wire.
+            (in_header, decides & runs, running),
+            (running, ends_frame & self.tokens.ready, marking),
+            (marking, self.marks.ready & ~self.marks.payload, running),
+            (marking, self.marks.ready & self.marks.payload, in_header),
+            (in_header, decides & loads, loading),
+            (loading, ends_request & self.parameters.ready, in_header),
+            (in_header, decides & clears, clearing),
+            (clearing, self.cleared, in_header),
+            (in_header, decides & ~ends_request & ~runs & ~loads, skipping),
+            (skipping, ends_request, in_header),
+        )
+        return m
+
+    def _header(self, m: Module, in_header: Value) -> tuple[Value, Value, Value, Value]:
+        """Each byte gives the same byte of the reply. Returns whether the final one goes in this
+        clock, and whether the request is then to run, to load or to clear."""
+        byte, header = self.i.payload.data, self.headers.payload
         field = Signal(3 + self._has_address, init=1)
         *_, in_kind, in_stamp, in_tag = field
         copies = self.headers.valid & self.headers.ready
+        ends_field = self.i.payload.ends >= Ends.FIELD
         with m.If(copies & ends_field):
             m.d.sync += field.eq(field.rotate_left(1))
 
-        kind = Signal(range(len(Kind) if has_parameters else Kind.RUN + 1), reset_less=True)
-        own, stamp_matches, is_half_loaded = Signal(8), Signal(reset_less=True), Signal()
+        kind = Signal(range(max(self._wire.kinds) + 1), reset_less=True)
+        own, stamp_matches = Signal(8), Signal(reset_less=True)
         with m.If(in_kind):
-            m.d.sync += [kind.eq(byte.data), stamp_matches.eq(1)]
-        with m.If(in_stamp & self.i.valid & (byte.data != own)):
+            m.d.sync += [kind.eq(byte), stamp_matches.eq(1)]
+        with m.If(in_stamp & self.i.valid & (byte != own)):
             m.d.sync += stamp_matches.eq(0)
-        # These settle while the stamp goes by, or the tag.
+        # These settle while the stamp goes by, and `runs` while the tag does.
         describes, clears = delayed(m, kind == Kind.INFO), delayed(m, kind == Kind.CLEAR)
-        runs = delayed(m, (kind == Kind.RUN) & stamp_matches & ~is_half_loaded)
         loads = delayed(m, (kind == Kind.LOAD) | (kind == Kind.LOAD_LAST)) & stamp_matches
-        restamps = copies & in_tag & (clears | loads)
-        m.d.comb += own.eq(self._stamp(m, copies & in_stamp, restamps))
-        with m.If(restamps):
-            m.d.sync += is_half_loaded.eq(kind == Kind.LOAD)
+        runs = delayed(m, (kind == Kind.RUN) & stamp_matches & ~self._is_half_loaded)
 
-        header, ends_header = self.headers.payload, in_tag & ends_field
+        restamps = copies & in_tag & (clears | loads)
+        with m.If(restamps):
+            m.d.sync += self._is_half_loaded.eq(kind == Kind.LOAD)
+        ends_header = in_tag & ends_field
         m.d.comb += [
+            own.eq(self._stamp(m, copies & in_stamp, restamps)),
             self.headers.valid.eq(in_header & self.i.valid),
-            header.data.eq(Mux(in_stamp, own, byte.data | Mux(in_kind, REPLY, 0))),
+            header.data.eq(Mux(in_stamp, own, byte | Mux(in_kind, REPLY, 0))),
             header.last.eq(ends_header & ~runs & ~describes),
             header.results.eq(ends_header & runs),
             header.describe.eq(ends_header & describes),
             header.clear.eq(ends_header & clears),
         ]
-
-        # The byte that ends a word waits at `i` for the core, and the others wait here.
-        earlier = Signal(8 * (max(wire.token_bytes, wire.parameter_bytes) - 1), reset_less=True)
-        word = Cat(earlier, byte.data)
-        with m.If(self.i.valid & ~ends_field):
-            m.d.sync += earlier.eq(word[8:])
-
-        def feed(port: stream.Interface, state: Value, size: int, last: Value) -> Value:
-            """Returns whether the byte is taken."""
-            is_whole = ends_field | (size == 1)
-            m.d.comb += [
-                port.valid.eq(state & self.i.valid & is_whole),
-                port.payload.data.eq(word[-8 * size :]),
-                port.payload.last.eq(last),
-            ]
-            return state & (port.ready | ~is_whole)
-
-        ends_frame, ends_load = byte.ends >= Ends.FRAME, ends_request & ~is_half_loaded
-        m.d.comb += self.i.ready.eq(
-            in_header & self.headers.ready
-            | feed(self.tokens, running, wire.token_bytes, ends_frame)
-            | feed(self.parameters, loading, wire.parameter_bytes, ends_load)
-            | skipping
-        )
-
-        # A core may withhold results while a frame is half sent, so the wait for room for a mark
-        # comes between frames. Its clock is the one that the frame's length had on the wire.
-        with m.If(~marking):
-            m.d.sync += self.marks.payload.eq(ends_request)
-        decides, is_last = copies & ends_header, self.i.valid & ends_request
-        _one_hot(
-            m,
-            (in_header, decides & runs, running),
-            (running, self.i.valid & ends_frame & self.tokens.ready, marking),
-            (marking, self.marks.ready & ~self.marks.payload, running),
-            (marking, self.marks.ready & self.marks.payload, in_header),
-            (in_header, decides & loads, loading),
-            (loading, is_last & self.parameters.ready, in_header),
-            (in_header, decides & clears, clearing),
-            (clearing, self.cleared, in_header),
-            (in_header, decides & ~ends_request & ~runs & ~loads, skipping),
-            (skipping, is_last, in_header),
-        )
-        return m
+        return copies & ends_header, runs, loads, clears
 
     def _stamp(self, m: Module, turns: Value, replaces: Value) -> Value:
         """A byte of the board's stamp. The next comes as it `turns`, or the tag `replaces` it."""
@@ -216,6 +200,28 @@ class _Dispatcher(wiring.Component):
         with m.If(turns | replaces):
             m.d.sync += stamp.eq(Cat(stamp[8:], Mux(turns, stamp[:8], self.i.payload.data)))
         return stamp[:8]
+
+    def _words(self, m: Module, running: Value, loading: Value) -> Value:
+        """Joins bytes into tokens or parameters, low byte first. Returns whether one is taken."""
+        wire, ends = self._wire, self.i.payload.ends
+        # The byte that ends a word waits at `i` for the core, and the others wait here.
+        earlier = Signal(8 * (max(wire.token_bytes, wire.parameter_bytes) - 1), reset_less=True)
+        word = Cat(earlier, self.i.payload.data)
+        with m.If(self.i.valid & (ends == Ends.NOTHING)):
+            m.d.sync += earlier.eq(word[8:])
+
+        def feed(port: stream.Interface, turn: Value, size: int, last: Value) -> Value:
+            is_whole = (ends >= Ends.FIELD) | (size == 1)
+            m.d.comb += [
+                port.valid.eq(turn & self.i.valid & is_whole),
+                port.payload.data.eq(word[-8 * size :]),
+                port.payload.last.eq(last),
+            ]
+            return turn & (port.ready | ~is_whole)
+
+        takes_token = feed(self.tokens, running, wire.token_bytes, ends >= Ends.FRAME)
+        ends_load = (ends == Ends.REQUEST) & ~self._is_half_loaded
+        return takes_token | feed(self.parameters, loading, wire.parameter_bytes, ends_load)
 
 
 class _Serialiser(wiring.Component):

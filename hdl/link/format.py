@@ -100,6 +100,11 @@ class WireFormat:
         return _bytes_for(self.interface.parameter_width)
 
     @property
+    def kinds(self) -> list[Kind]:
+        """The requests that the board knows."""
+        return list(Kind) if self.interface.parameters else [Kind.INFO, Kind.RUN]
+
+    @property
     def generates(self) -> bool:
         return self.interface.max_generated is not None
 

@@ -61,7 +61,6 @@ class Screen(wiring.Component):
                 m.d.sync += index.eq(0)
             return is_last
 
-        known = list(Kind) if wire.interface.parameters else [Kind.INFO, Kind.RUN]
         m.d.sync += ends.eq(Ends.FIELD)
         with m.FSM():
             if self._address_bytes:
@@ -69,7 +68,7 @@ class Screen(wiring.Component):
                     m.next = "kind"
             with m.State("kind"):
                 m.d.sync += kind.eq(byte)
-                with m.If(byte.matches(*known)):
+                with m.If(byte.matches(*wire.kinds)):
                     m.next = "stamp"
                 with m.Else():
                     m.next = "junk"
