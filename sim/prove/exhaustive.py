@@ -13,8 +13,7 @@ from raspwire.compiler.graph.program import Frame, Outcome, ParameterValues, Pro
 from raspwire.compiler.interface.ports import Beat, Interface
 from raspwire.compiler.reference import evaluate
 from raspwire.sim.core.comparison import difference
-from raspwire.sim.prove.findings import Findings
-from raspwire.sim.prove.frames import all_frames, token_count
+from raspwire.sim.prove.frames import Findings, all_frames, token_count
 from raspwire.sim.runner import run_bench
 from raspwire.sim.simulators import Simulator, VerilogModel, simulator_version
 

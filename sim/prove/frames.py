@@ -1,6 +1,7 @@
-"""Counts and lists all the frames of a problem."""
+"""All the frames of a problem: how many, which, and what a method of proof finds of them."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from fractions import Fraction
 from itertools import product
 
@@ -60,3 +61,14 @@ def member(vocabulary: Vocabulary, value: Atom) -> Atom:
     if vocabulary.denominator == 1 or not isinstance(value, int):
         return value
     return Fraction(value, vocabulary.denominator)
+
+
+@dataclass(frozen=True)
+class Findings:
+    covered: range
+    """The lengths at which every frame was found to be right."""
+    witness: tuple[Frame, ...] = ()
+    """Ends with a frame that came out wrong. Any before it were sent just before it."""
+    fault: str | None = None
+    all_flagged: bool | None = None
+    """Whether every frame is flagged. None unless all were covered, and there was time to ask."""

@@ -1,21 +1,30 @@
-"""A circuit that gives two cores the same frame, and says whether their results agree."""
+"""A circuit that gives two cores the same frame, and says whether their results agree.
 
+Words are compared by what they stand for, since two circuits may encode it unlike.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from fractions import Fraction
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from amaranth.hdl import Cat, ClockSignal, Const, Instance, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from raspwire.compiler.graph.atoms import Atom
+from raspwire.compiler.interface.encoding import Either, Encoding, Integers, Ratio, Symbols, Vector
 from raspwire.compiler.interface.manifest import verilog_ports
 from raspwire.compiler.interface.ports import Interface
-from raspwire.sim.prove.meaning import Encoded, is_member, same
+from raspwire.compiler.interface.vocabulary import Vocabulary
 
 
 class _Result(NamedTuple):
     is_whole: Value
     """Whether exactly one result has come out, of the frame's length."""
     is_flagged: Value
-    word: Encoded
+    word: "Encoded"
 
 
 class Miter(wiring.Component):  # type: ignore[misc]
@@ -96,3 +105,80 @@ def clocks_for(interface: Interface, length: int) -> int:
     """Enough for the reset, the wait for the first step, the frame and its result."""
     beats = length if interface.lanes == 1 else 1
     return interface.latency + interface.hardware.fold * (beats + 1) + 4
+
+
+class Encoded(NamedTuple):
+    encoding: Encoding
+    bits: Value
+
+    def split(self, *parts: Encoding) -> list["Encoded"]:
+        bounds = pairwise(accumulate((part.width for part in parts), initial=0))
+        return [Encoded(p, self.bits[a:b]) for p, (a, b) in zip(parts, bounds, strict=True)]
+
+
+def same(a: Encoded, b: Encoded) -> Value:
+    match a.encoding, b.encoding:
+        case Either(number, symbol), _:
+            as_number, as_symbol = a.split(number, symbol)
+            return Mux(a.bits[-1], same(as_symbol, b), same(as_number, b))
+        case _, Either():
+            return same(b, a)
+        case Symbols(ours), Symbols(theirs):
+            codes = defaultdict(list)
+            for code, atom in enumerate(theirs):
+                codes[atom].append(code)
+            pairs = ((x, y) for x, atom in enumerate(ours) for y in codes[atom])
+            return _any((a.bits == x) & (b.bits == y) for x, y in pairs)
+        case Symbols(atoms), _:
+            return _any((a.bits == code) & _stands_for(b, atom) for code, atom in enumerate(atoms))
+        case _, Symbols():
+            return same(b, a)
+        case Vector(left), Vector(right) if len(left) == len(right):
+            return Cat(map(same, a.split(*left), b.split(*right))).all()
+        case Integers() | Ratio(), Integers() | Ratio():
+            (p, q), (r, s) = _fraction(a), _fraction(b)
+            # Equal words spare the solver the products.
+            return ((p == r) & (q == s)) | (p * s == r * q)
+    return Const(0)
+
+
+def is_member(vocabulary: Vocabulary, bits: Value) -> Value:
+    """Whether `bits` is the word of a token."""
+    encoding, values = vocabulary.element_encoding, vocabulary.values
+    tests = []
+    for element in Encoded(vocabulary.encoding, bits).split(
+        *[encoding] * (vocabulary.features or 1)
+    ):
+        if isinstance(encoding, Symbols):
+            tests.append(element.bits < len(values))
+        elif isinstance(values, range):
+            integer = _fraction(element)[0]
+            tests.append((integer >= encoding.low) & (integer <= encoding.high))
+        else:
+            tests.append(_any(_stands_for(element, value) for value in values))
+    return Cat(tests).all()
+
+
+def _stands_for(word: Encoded, atom: Atom) -> Value:
+    match word.encoding:
+        case Vector(elements) if isinstance(atom, tuple) and len(atom) == len(elements):
+            return Cat(map(_stands_for, word.split(*elements), atom)).all()
+        case Integers() | Ratio() if isinstance(atom, int | Fraction):
+            above, below = _fraction(word)
+            return above * atom.denominator == below * atom.numerator
+        case Symbols() | Either():
+            return same(word, Encoded(Symbols((atom,)), Const(0, 1)))
+    return Const(0)
+
+
+def _fraction(word: Encoded) -> tuple[Value, Value]:
+    encoding = word.encoding
+    if isinstance(encoding, Ratio):
+        above, below = word.split(encoding.numerator, encoding.denominator)
+        return _fraction(above)[0], _fraction(below)[0]
+    assert isinstance(encoding, Integers)
+    return word.bits.as_signed() if encoding.low < 0 else word.bits, Const(encoding.denominator)
+
+
+def _any(bits: Iterable[Value]) -> Value:
+    return Cat(bits).any()

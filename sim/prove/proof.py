@@ -11,8 +11,7 @@ from raspwire.compiler.graph.atoms import to_python
 from raspwire.compiler.graph.program import Frame, ParameterValues, Program
 from raspwire.sim.core.verify import ParameterLoad, Stimulus, default_simulator, verify
 from raspwire.sim.prove.exhaustive import fastest_simulator, simulate_all
-from raspwire.sim.prove.findings import Findings
-from raspwire.sim.prove.frames import MOST_TOKENS, frame_count, listable, token_of
+from raspwire.sim.prove.frames import MOST_TOKENS, Findings, frame_count, listable, token_of
 from raspwire.sim.prove.solver import solve
 from raspwire.sim.simulators import Simulator
 

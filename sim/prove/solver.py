@@ -10,7 +10,7 @@ from raspwire.compiler.graph.program import Frame
 from raspwire.compiler.interface.encoding import split_word
 from raspwire.compiler.interface.vocabulary import Vocabulary
 from raspwire.hdl.verilog import convert, to_verilog
-from raspwire.sim.prove.findings import Findings
+from raspwire.sim.prove.frames import Findings
 from raspwire.sim.prove.miter import Miter, clocks_for
 from raspwire.sim.prove.yosys import run_yosys
 

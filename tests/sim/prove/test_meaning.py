@@ -10,7 +10,7 @@ from amaranth.sim import Simulator
 from raspwire.compiler.interface.encoding import Either, Integers, Ratio, Symbols, Vector
 from raspwire.compiler.interface.vocabulary import Vocabulary
 from raspwire.sim.prove.frames import all_frames, frame_count
-from raspwire.sim.prove.meaning import Encoded, is_member, same
+from raspwire.sim.prove.miter import Encoded, is_member, same
 
 ENCODINGS = [
     Integers(-2, 1),
