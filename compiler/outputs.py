@@ -46,7 +46,9 @@ class Claim:
             return
         if path.exists() and not path.is_file():
             what = "a folder" if path.is_dir() else "not a plain file"
-            raise RaspwireError(f"{path} is {what}", "move it away, or write somewhere else")
+            raise RaspwireError(
+                f"cannot write to {path}: it is {what}", "move it away, or write somewhere else"
+            )
         kind = self._kinds[path]
         if self._force or (kind is not None and is_own(path, kind)):
             return
