@@ -14,6 +14,7 @@ import numpy as np
 from raspwire.boards.folder import SOURCE_FOLDER, Attachments, Build
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.files import write_atomically
+from raspwire.compiler.frontends.model.context import models_announced_to
 from raspwire.compiler.frontends.sources import source_files
 from raspwire.compiler.graph.program import ParameterValues, Program
 from raspwire.compiler.library import registry
@@ -93,7 +94,8 @@ def _copy_of_source(recipe: Recipe, folder: Path, note: Callable[[str], None]) -
         for name, content in files.items():
             write_atomically(Path(trial, name), content)
         try:
-            _open(section, Path(trial))
+            with models_announced_to(lambda architecture: None):  # it has been, once
+                _open(section, Path(trial))
         except RaspwireError:
             note(f"{recipe.source} needs other files, so the build refers to it and has no copy")
             return Attachments(in_place, originals=paths)

@@ -2,11 +2,16 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from raspwire.compiler.errors import RaspwireError
+from raspwire.compiler.frontends.model.context import (
+    FIRST_DEFAULTS,
+    model_defaults,
+    models_defaulting_to,
+)
 from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.graph.program import Program
 from raspwire.compiler.interface.vocabulary import Vocabulary
@@ -20,8 +25,14 @@ class Recipe:
     generate: int | None = None
     """The step limit, if the source is to be made to generate."""
     stops: tuple[str, ...] = ()
+    model_defaults: Mapping[str, str] = field(default_factory=model_defaults)
+    """For a model that the source is, or opens. A folder keeps those that it was made with."""
 
     def open(self) -> Program:
+        with models_defaulting_to(self.model_defaults):
+            return self._open()
+
+    def _open(self) -> Program:
         from raspwire.compiler.feedback.causality import check_generation
         from raspwire.compiler.frontends.generation import open_generating
         from raspwire.compiler.frontends.sources import open_source
@@ -43,6 +54,7 @@ class Recipe:
         source, options = self.source, self.options
         if not _is_in_library(source):
             source = Path(os.path.relpath(Path(source).resolve(), folder.resolve())).as_posix()
+        may_open_models = not _is_in_library(source) and not source.lower().endswith(".rasp")
         return {
             "source": source,
             "output": options.output,
@@ -52,6 +64,7 @@ class Recipe:
             "settings": dict(sorted(options.settings.items())),
             "generate": self.generate,
             "stops": list(self.stops),
+            **({"model_defaults": dict(self.model_defaults)} if may_open_models else {}),
         }
 
     @staticmethod
@@ -63,7 +76,8 @@ class Recipe:
                 data["output"], vocabulary, data["max_len"], data["min_len"], dict(data["settings"])
             )
             source = source if _is_in_library(source) else str(folder / source)
-            return Recipe(source, options, data["generate"], tuple(data["stops"]))
+            defaults = dict(data.get("model_defaults", FIRST_DEFAULTS))
+            return Recipe(source, options, data["generate"], tuple(data["stops"]), defaults)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise RaspwireError(
                 f"the record of the source in {folder} is damaged: {error!r}", "build it again"

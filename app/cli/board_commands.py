@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from raspwire.cli.framework import Force, command
+from raspwire.cli.opening import ExpectOptions, open_checked, showing_models
 from raspwire.cli.options import (
     HardwareOptions,
     InputOptions,
@@ -75,6 +76,7 @@ def build(
         Option("--board", metavar="BOARD", help="One of `raspwire boards`, or FILE.py:CLASS."),
     ],
     link: LinkOptions,
+    expect: ExpectOptions,
     terminal: Terminal,
     folder: OutputFolder = None,
     force: Force = False,
@@ -88,10 +90,10 @@ def build(
     from raspwire.compiler.target.chips import RESOURCE_NAMES
     from raspwire.running import parameters_for
 
-    board, recipe = find_board(board_name), problem.recipe()
+    board = find_board(board_name)
     if hardware.family not in (None, board.part.family):
         raise RaspwireError(f"{board.name} is an {board.part.family} board", "drop --family")
-    program, arrays = recipe.open(), problem.arrays()
+    recipe, program, arrays = open_checked(problem, expect, terminal)
     parameters = None if arrays is None else parameters_for(program, arrays)
     folder = folder or Path("out", f"{module_name(None, program.name)}-{board.name}")
     attached = attachments(recipe, parameters, folder, terminal.progress)
@@ -233,7 +235,8 @@ def send(
     from raspwire.sending import Sending
 
     made = Build.open(folder)
-    sending = Sending(made, load.arrays(), check)
+    with showing_models(terminal):
+        sending = Sending(made, load.arrays(), check)
     values = inputs.values(sending.problem, sending.layout, terminal.progress)
     first = next(values)  # an unreadable file is reported before a simulator is built
     with target.connect(made, terminal) as transport:

@@ -1,9 +1,9 @@
 """`run`, `compile` and `sim`: the commands that need no board."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -11,6 +11,7 @@ from raspwire import api
 from raspwire.cautions import warn_if_no_chip_fits
 from raspwire.circuit import Circuit, claim_core_folder, core_files, module_name
 from raspwire.cli.framework import Force, command
+from raspwire.cli.opening import ExpectOptions, open_checked, showing_models
 from raspwire.cli.options import (
     ExportOptions,
     HardwareOptions,
@@ -24,11 +25,11 @@ from raspwire.cli.terminal import Terminal
 from raspwire.compiler.errors import CheckFailed, RaspwireError
 from raspwire.compiler.frontends.options import NoMaxLen, NoVocabulary
 from raspwire.compiler.frontends.text import read_text
-from raspwire.compiler.graph.program import Layout, Program
+from raspwire.compiler.graph.program import Layout, Problem, Program
 from raspwire.compiler.interface.manifest import FILE_NAME, Manifest
 from raspwire.compiler.output_kinds import IR_DUMP, WAVES, own_manifest
 from raspwire.compiler.outputs import Claim
-from raspwire.inputs.inference import infer_max_len, infer_vocabulary
+from raspwire.inputs.inference import Reading, infer_max_len, infer_vocabulary
 from raspwire.recipe import Recipe
 from raspwire.running import parameters_for, reference_answers
 
@@ -37,24 +38,39 @@ _MISMATCHES_IN_JSON = 20
 
 
 @command("raspwire run lib:sort 3,1,2")
-def run(problem: ProblemOptions, inputs: InputOptions, terminal: Terminal) -> None:
+def run(
+    problem: ProblemOptions, inputs: InputOptions, expect: ExpectOptions, terminal: Terminal
+) -> None:
     """Evaluate a program with the exact NumPy reference.
 
     Without --vocab or --max-len, they come from the source or else from the inputs.
     """
-    program = _open_for_inputs(problem.recipe(), inputs, terminal)
-    values = inputs.values(program.problem, program.layout, terminal.progress)
-    terminal.answers(reference_answers(program, values, problem.arrays()))
+    recipe, expected = expect.completed(problem.recipe(), terminal), expect.expected
+    are_given = inputs.are_given or expected is None
+
+    def read(problem: Problem | None) -> Iterator[Any]:
+        if are_given:
+            yield from inputs.values(problem, Layout(), lambda message: None)
+        if expected is not None:
+            yield from expected.values(problem)
+
+    with showing_models(terminal):
+        program = _open_for_inputs(recipe, None if inputs.is_stream else read, terminal)
+    values: Iterable[Any] = read(program.problem)
+    if are_given:
+        values = inputs.values(program.problem, program.layout, terminal.progress)
+    arrays = problem.arrays()
+    terminal.answers(reference_answers(program, values, arrays))
+    expect.check(program, arrays, terminal)
 
 
-def _open_for_inputs(recipe: Recipe, inputs: InputOptions, terminal: Terminal) -> Program:
+def _open_for_inputs(recipe: Recipe, read: Reading | None, terminal: Terminal) -> Program:
     """Infers an option only once the source has asked for it, since that reads all the inputs."""
     try:
         return recipe.open()
     except (NoVocabulary, NoMaxLen) as error:
         options = recipe.options
-        read = partial(inputs.values, layout=Layout(), note=lambda message: None)
-        if inputs.is_stream:
+        if read is None:
             raise
         if options.vocabulary is None and isinstance(error, NoVocabulary):
             vocabulary = infer_vocabulary(read)
@@ -66,7 +82,7 @@ def _open_for_inputs(recipe: Recipe, inputs: InputOptions, terminal: Terminal) -
             options = replace(options, max_len=longest)
         else:
             raise
-    return _open_for_inputs(replace(recipe, options=options), inputs, terminal)
+    return _open_for_inputs(replace(recipe, options=options), read, terminal)
 
 
 @command("raspwire compile lib:sort --vocab 0..255 --max-len 32 -o out/sort")
@@ -74,6 +90,7 @@ def compile(
     problem: ProblemOptions,
     hardware: HardwareOptions,
     export: ExportOptions,
+    expect: ExpectOptions,
     terminal: Terminal,
     top: Top = None,
     folder: OutputFolder = None,
@@ -84,9 +101,9 @@ def compile(
     from raspwire.export.package import ip_files, ip_names
     from raspwire.report.explanation import Explanation
 
-    recipe, choices = problem.recipe(), hardware.hardware()
-    program = recipe.open()
-    if (arrays := problem.arrays()) is not None:
+    choices = hardware.hardware()
+    recipe, program, arrays = open_checked(problem, expect, terminal)
+    if arrays is not None:
         parameters_for(program, arrays)  # only checked: a load never changes the circuit
     top = module_name(top, program.name)
     folder = folder or Path("out", top)
@@ -136,6 +153,7 @@ def sim(
     problem: ProblemOptions,
     hardware: HardwareOptions,
     inputs: InputOptions,
+    expect: ExpectOptions,
     terminal: Terminal,
     random: Annotated[
         int | None,
@@ -153,12 +171,14 @@ def sim(
     force: Force = False,
 ) -> None:
     """Simulate the circuit, and compare every token and flag with the reference."""
-    if random is None and not inputs.are_given:
+    if random is None and not inputs.are_given and expect.expected is None:
         raise RaspwireError("there is no input", "give frames, --inputs FILE or --random 100")
-    program, arrays = problem.recipe().open(), problem.arrays()
+    _, program, arrays = open_checked(problem, expect, terminal)
     given = []
     if inputs.are_given:
         given = list(inputs.values(program.problem, program.layout, terminal.progress))
+    elif random is None and expect.expected is not None:
+        given = expect.expected.values(program.problem)
     text = None if verilog is None else read_text(verilog)
     top = module_name(top, program.name)
     trace = (folder or Path("out", top)) / f"{top}.vcd" if waves else None

@@ -14,14 +14,14 @@ from raspwire.compiler.graph.approximation import Approximation
 from raspwire.compiler.graph.nodes import Node
 
 PRECISION = 10
+FINEST_PRECISION = 20
 LOG2_E = math.log2(math.e)
 
-_PRECISIONS = 4, 20
 _TABLE_GUARD_BITS = 1
 
 
 def checked_precision(precision: int) -> int:
-    return whole_number(precision, "precision", *_PRECISIONS)
+    return whole_number(precision, "precision", 4, FINEST_PRECISION)
 
 
 def approximation(stand_in: Value, ideal: Value) -> Value:

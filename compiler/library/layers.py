@@ -8,15 +8,16 @@ from itertools import count
 from typing import Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from raspwire.compiler.frontends import python as rw
 from raspwire.compiler.frontends.python import SOp, Vector
+from raspwire.compiler.frontends.python.operations import Value
 from raspwire.compiler.graph.nodes import Format
-from raspwire.compiler.library.fixed_point import approximation
 
 Floats: TypeAlias = NDArray[np.float64]
 Activation: TypeAlias = Literal["relu", "gelu"]
+NormKind: TypeAlias = Literal["layer", "rms"]
 
 _DIRECT_TABLE_BITS = 10
 """One block RAM. A function of a wider argument is interpolated."""
@@ -35,7 +36,7 @@ def on_grid(value: float, frac_bits: int) -> Fraction:
     return round(math.ldexp(value, frac_bits)) / Fraction(2) ** frac_bits
 
 
-def cast(x: Vector, word: Format) -> Vector:
+def cast(x: Value, word: Format) -> Value:
     """`fixed`, for a grid that may be coarser than the integers."""
     if word.frac_bits >= 0:
         return rw.fixed(x, word.frac_bits, bits=word.bits, rounding=word.rounding)
@@ -43,31 +44,13 @@ def cast(x: Vector, word: Format) -> Vector:
     return rw.fixed(x / step, 0, bits=word.bits, rounding=word.rounding) * step
 
 
-def product(weight: Floats, x: Vector, frac_bits: int) -> Vector:
+def product(weight: Floats, x: Vector, frac_bits: ArrayLike) -> Vector:
     """`weight @ x`, exact but for the rounding of the weights. It takes only shifts and adders."""
-    return Vector(x.dot([on_grid(w, frac_bits) for w in row]) for row in weight)
+    rows = zip(weight, np.broadcast_to(frac_bits, weight.shape).tolist(), strict=True)
+    return Vector(x.dot(list(map(on_grid, row, grid))) for row, grid in rows)
 
 
-def linear(x: Vector, layer: Dense, weight_frac_bits: int, result: Format) -> Vector:
-    bias = Vector(on_grid(b, result.frac_bits + 2) for b in layer.bias)
-    rounded = cast(product(layer.weight, x, weight_frac_bits) + bias, result)
-    return approximation(rounded, x @ layer.weight.T + Vector(layer.bias))
-
-
-def mlp(
-    x: Vector,
-    first: Dense,
-    second: Dense,
-    activation: Activation,
-    weight_frac_bits: int,
-    word: Format,
-) -> Vector:
-    """Two linear layers with an activation between. `word` holds the result of each."""
-    hidden = activate(linear(x, first, weight_frac_bits, word), activation, word.frac_bits)
-    return linear(hidden, second, weight_frac_bits, word)
-
-
-def activate(x: Vector, activation: Activation, frac_bits: int) -> Vector:
+def activate(x: SOp, activation: Activation, frac_bits: int) -> SOp:
     """`x` and the result are multiples of 2^-frac_bits. GELU is the exact one, within a step."""
     positive = rw.where(x < 0, 0, x)
     if activation == "relu":
@@ -75,10 +58,8 @@ def activate(x: Vector, activation: Activation, frac_bits: int) -> Vector:
     frac_bits = max(frac_bits, 0)
     reach = next(size for size in count(1) if _gelu_dip(size) < 2.0 ** -(frac_bits + 1))
     size = rw.where(x < 0, -x, x)
-    return positive - Vector(
-        _tabulated(_gelu_dip, element, frac_bits, reach, frac_bits)
-        for element in rw.where(size < reach, size, reach)
-    )
+    size = rw.where(size < reach, size, reach)
+    return positive - _tabulated(_gelu_dip, size, frac_bits, reach, frac_bits)
 
 
 def _gelu_dip(size: float) -> float:
@@ -86,19 +67,19 @@ def _gelu_dip(size: float) -> float:
     return size * math.erfc(size / math.sqrt(2)) / 2
 
 
-def layer_norm(x: Vector, word: Format, frac_bits: int, eps: float = 1e-5) -> Vector:
-    """(x - mean) / sqrt(variance + eps), with no gain or bias, as multiples of 2^-frac_bits.
+def normalise(x: Vector, word: Format, frac_bits: int, kind: NormKind, eps: float) -> Vector:
+    """x / sqrt(mean square + eps), with no gain or bias, as multiples of 2^-frac_bits.
 
-    `x` is first cast to `word`, which must have a width.
+    `x` is first cast to `word`, which must have a width. LayerNorm then takes its mean from it.
     """
     assert word.bits is not None
     size, step = len(x), Fraction(2) ** -word.frac_bits
     whole = cast(x, word) / step
     share = on_grid(1 / size, word.bits + size.bit_length() + 1)
-    centred = whole - rw.fixed(whole.sum() * share, 0)
+    centred = whole - rw.fixed(whole.sum() * share, 0) if kind == "layer" else whole
     floor = round(size * eps / step**2)
     squares = Vector(element * element for element in centred).sum() + floor
-    # The variance of a signed word is under the square of its reach.
+    # The mean square of a signed word is under the square of its reach.
     highest = size * (4 ** (word.bits - 1) + 1) + floor
     scale = _over_root(math.sqrt(size), squares, highest, frac_bits + (size.bit_length() + 1) // 2)
     return rw.fixed(centred * scale, frac_bits, bits=frac_bits + normalised_bits(size))

@@ -16,7 +16,7 @@ SETTINGS = {
     "gelu_layer.npz": _ENCODER | {"heads": 3, "activation": "gelu", "input_range": 1},
     "decoder.safetensors": _ENCODER
     | _NAMES
-    | {"causal": 1, "norm_first": 1, "layer_norm_eps": 0.01, "embedding_scale": 2},
+    | {"causal": 1, "norm_first": 1, "norm": "layer", "layer_norm_eps": 0.01, "embedding_scale": 2},
 }
 SMALL = {"bits": 6, "weight_bits": 3, "calibration": FOLDER / "reverser_calibration.npy"}
 """The formats with which the reverser is built."""

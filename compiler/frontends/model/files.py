@@ -1,6 +1,6 @@
 """Reads tensors from .npz and .safetensors files. Nothing is ever unpickled."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,16 @@ def read_tensors(path: Path) -> dict[str, NDArray[Any]]:
         return {name: _decoded(tensor) for name, tensor in tensors}
     except (safetensors.SafetensorError, ValueError) as error:
         raise RaspwireError(f"cannot read tensors from {path}: {error}", HOW_TO_SAVE) from None
+
+
+def read_aliases(path: Path, names: Container[str]) -> dict[str, str]:
+    """Of tied tensors, `safetensors.torch.save_model` keeps one, which is among `names`. Its
+    metadata leads from each name that it dropped to the one that it kept."""
+    if path.suffix.lower() == ".npz":
+        return {}
+    with safetensors.safe_open(path, "numpy") as file:
+        notes = sorted((file.metadata() or {}).items())
+    return {alias: kept for alias, kept in notes if kept in names and alias not in names}
 
 
 def _decoded(tensor: Mapping[str, Any]) -> NDArray[Any]:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 
 from raspwire.compiler.frontends.model.circuit import Stored
 from raspwire.compiler.frontends.model.floats import float_tensors
-from raspwire.compiler.frontends.model.transformer import Transformer
+from raspwire.compiler.frontends.model.transformer import OUTPUT, Transformer
 from raspwire.compiler.frontends.python import Vector
 from raspwire.compiler.frontends.python.sops import packed
 from raspwire.compiler.graph.atoms import Atom
@@ -56,6 +56,11 @@ class ModelLayout(Layout):
         numbers = [[rows[token] for token in self.tokens(value, problem)] for value in values]
         return float_tensors(self.model, np.array(numbers))
 
+    def scores(self, program: Program) -> Program:
+        """In place of the argmax that `program` gives, what it is taken of."""
+        output = packed(self.tensors[OUTPUT].vector)
+        return replace(program, output=output, layout=replace(self, output=OUTPUT))
+
     @cached_property
     def _rows(self) -> dict[Atom, int]:
         return {token: row for row, token in enumerate(self.vocabulary.values)}
@@ -68,11 +73,14 @@ class LayerError:
     tensor: str
     bits: int
     frac_bits: int
+    """Of its coarsest channel."""
     peak: float
     """The largest magnitude in float64, flagged frames included."""
     max_error: float | None
     rms_error: float | None
     """None if every frame was flagged."""
+    overflows: bool
+    """Whether the peak of some channel is beyond its word."""
 
 
 def layer_errors(program: Program, values: Iterable[Any]) -> list[LayerError]:
@@ -94,13 +102,16 @@ def layer_errors(program: Program, values: Iterable[Any]) -> list[LayerError]:
     ]
     peaks, largest, squares, counts = np.stack(batches, axis=-1)
     count, errors, start = counts[0].sum(), [], 0
-    for name, (vector, word) in layout.tensors.items():
+    for name, (vector, words) in layout.tensors.items():
         part, start = slice(start, start + len(vector)), start + len(vector)
         worst = float(largest[part].max()) if count else None
         rms = float(np.sqrt(squares[part].sum() / counts[part].sum())) if count else None
-        assert word.bits is not None
-        peak = float(peaks[part].max())
-        errors.append(LayerError(name, word.bits, word.frac_bits, peak, worst, rms))
+        bits, frac_bits = words[0].bits, np.array([word.frac_bits for word in words])
+        assert bits is not None
+        channels = peaks[part].max(1)
+        overflows = bool((channels >= 2.0 ** (bits - 1 - frac_bits)).any())
+        peak = float(channels.max())
+        errors.append(LayerError(name, bits, int(frac_bits.min()), peak, worst, rms, overflows))
     return errors
 
 
@@ -124,10 +135,9 @@ def error_table(errors: list[LayerError]) -> str:
     lines = [f"{'Tensor':{width}}  bits  fraction      peak  max error  RMS error"]
     for error in errors:
         figures = ("-" if e is None else f"{e:.3g}" for e in (error.max_error, error.rms_error))
-        overflows = error.peak >= 2.0 ** (error.bits - 1 - error.frac_bits)
         lines.append(
             f"{error.tensor:{width}}  {error.bits:4}  {error.frac_bits:8}  {error.peak:8.3g}"
             + "".join(f"  {figure:>9}" for figure in figures)
-            + "  overflows" * overflows
+            + "  overflows" * error.overflows
         )
     return "\n".join(lines)

@@ -4,14 +4,20 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
 
 from raspwire.compiler.errors import Location, RaspwireError
 from raspwire.compiler.frontends import python as rw
-from raspwire.compiler.frontends.model import ranges
+from raspwire.compiler.frontends.model import formats, ranges
+from raspwire.compiler.frontends.model.architecture import architecture_of
 from raspwire.compiler.frontends.model.circuit import Stored, argmax, fixed_tensors
-from raspwire.compiler.frontends.model.files import read_tensors
+from raspwire.compiler.frontends.model.context import announce
+from raspwire.compiler.frontends.model.files import read_aliases, read_tensors
+from raspwire.compiler.frontends.model.floats import INPUT
 from raspwire.compiler.frontends.model.layout import ARGMAX, ModelLayout
-from raspwire.compiler.frontends.model.settings import Settings
+from raspwire.compiler.frontends.model.settings import ModelSettings
 from raspwire.compiler.frontends.model.state_dict import transformer_of
 from raspwire.compiler.frontends.model.transformer import OUTPUT, Transformer
 from raspwire.compiler.frontends.options import SourceOptions
@@ -24,23 +30,22 @@ from raspwire.compiler.traversal import post_order
 
 
 def load_model(path: Path, options: SourceOptions) -> Program:
-    settings = Settings.parse(options.settings)
-    model = transformer_of(read_tensors(path), settings)
+    settings = ModelSettings.parse(options.settings)
+    arrays = read_tensors(path)
+    aliases = read_aliases(path, arrays)
+    model, doubts = transformer_of(arrays, aliases, settings)
     input_range, calibration = settings.input_range, None
     if settings.calibration is not None:
         calibration = ranges.calibration_inputs(model, settings.calibration)
+    scales = _scales(model, settings, calibration)
     if model.embedding is not None:
         vocabulary = _tokens(len(model.embedding), options.vocabulary, input_range)
     else:
         seen = None if calibration is None else float(abs(calibration.astype(float)).max())
-        vocabulary = _rows(model.width, options.vocabulary, input_range, seen, settings.bits)
+        vocabulary = _rows(model.width, options.vocabulary, input_range, seen, scales.bits(INPUT))
     problem = _problem(model, replace(options, vocabulary=vocabulary))
 
-    if calibration is None:
-        peaks = ranges.proven_peaks(model, input_range or 0)
-    else:
-        peaks = ranges.measured_peaks(model, calibration)
-    tensors = fixed_tensors(model, _row_number(vocabulary), peaks, settings, problem.max_len)
+    tensors = fixed_tensors(model, _row_number(vocabulary), scales, problem.max_len)
     name = options.output or OUTPUT
     output: SOp | Vector
     if name == ARGMAX:
@@ -53,13 +58,28 @@ def load_model(path: Path, options: SourceOptions) -> Program:
             f"give --output one of: {', '.join([*tensors, ARGMAX][-20:])}",
         )
     _label(tensors, path)
+    tied = aliases if settings.aliases else {}
+    announce(architecture_of(path.name, model, tied, scales, doubts))
     layout = ModelLayout(model, tensors, vocabulary, name)
     return Program(packed(output), problem, path.stem, layout=layout)
 
 
 def model_files(path: Path, options: SourceOptions) -> list[Path]:
-    calibration = Settings.parse(options.settings).calibration
+    calibration = ModelSettings.parse(options.settings).calibration
     return [path] if calibration is None else [path, calibration]
+
+
+def _scales(
+    model: Transformer, settings: ModelSettings, calibration: NDArray[Any] | None
+) -> formats.TensorScales:
+    if calibration is None:
+        peaks = ranges.proven_peaks(model, settings.input_range or 0)
+    else:
+        peaks = ranges.measured_peaks(model, calibration)
+    if settings.scales == "tensor":
+        return formats.TensorScales(peaks, settings.bits, settings.weight_bits)
+    extra = formats.extra_bits(model, peaks, formats.trial_frames(model, calibration, peaks))
+    return formats.ChannelScales(peaks, settings.bits, settings.weight_bits, extra)
 
 
 def _tokens(count: int, given: Vocabulary | None, input_range: float | None) -> Vocabulary:
@@ -88,7 +108,7 @@ def _rows(
             "the tensors do not tell how large the elements of an input row can be",
             "give --set input_range=R for -R..R, or --set calibration=FILE",
         )
-    frac_bits = ranges.format_for("the input", peak, bits).frac_bits
+    frac_bits = formats.format_for("the input", peak, bits).frac_bits
     steps = 1 << max(frac_bits, 0)
     top = math.ceil(stated * steps) if stated else (1 << bits - 1 - min(frac_bits, 0)) - 1
     return Vocabulary(range(-top, top + 1), steps, width)

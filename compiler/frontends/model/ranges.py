@@ -1,38 +1,23 @@
-"""How large each tensor gets, by analysis or on calibration data, and the format that holds it."""
+"""How large each channel of a tensor gets, by analysis or on calibration data."""
 
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from raspwire.compiler.errors import LimitError, RaspwireError
 from raspwire.compiler.frontends.model.files import LARGEST_FILE
-from raspwire.compiler.frontends.model.floats import activated, float_tensors
+from raspwire.compiler.frontends.model.floats import INPUT, Peaks, activated, float_peaks
 from raspwire.compiler.frontends.model.transformer import Transformer
 from raspwire.compiler.frontends.numpy_files import read_npy
-from raspwire.compiler.graph.nodes import Format
-from raspwire.compiler.library.layers import Activation, Dense, Floats
+from raspwire.compiler.library.layers import Activation, Dense, Floats, NormKind
 
-Peaks: TypeAlias = Mapping[str, float]
-"""The largest magnitude in each named tensor."""
-
-_HEADROOM = 1.25
-"""For rounding, and for inputs that calibration did not see."""
-_SMALLEST_PEAK, _LARGEST_PEAK = 2.0**-24, 2.0**32
+_UNSEEN = 4
+"""Calibration sees less of one channel than of a whole tensor, so a channel gets this much room."""
 _LOWEST_GELU = -0.17
 _SCORES_AT_ONCE = 1 << 20
-
-
-def format_for(name: str, peak: float, bits: int) -> Format:
-    if not peak <= _LARGEST_PEAK:
-        raise LimitError(
-            f"{name} can reach {peak:.3g}, over the limit of {_LARGEST_PEAK:.3g}",
-            "scale the model down, or measure its ranges with --set calibration=FILE",
-        )
-    return Format(bits - 1 - math.ceil(math.log2(_HEADROOM * max(peak, _SMALLEST_PEAK))), bits)
 
 
 def calibration_inputs(model: Transformer, path: Path) -> NDArray[Any]:
@@ -61,12 +46,12 @@ def calibration_inputs(model: Transformer, path: Path) -> NDArray[Any]:
 
 
 def measured_peaks(model: Transformer, inputs: NDArray[Any]) -> Peaks:
-    peaks: dict[str, float] = {}
+    peaks: dict[str, Floats] = {}
     step = max(1, _SCORES_AT_ONCE // inputs.shape[1] ** 2)
     for start in range(0, len(inputs), step):
-        for name, tensor in float_tensors(model, inputs[start : start + step]).items():
-            peaks[name] = float(abs(tensor).max(initial=peaks.get(name, 0)))
-    return peaks
+        for name, seen in float_peaks(model, inputs[start : start + step]).items():
+            peaks[name] = np.maximum(seen, peaks.get(name, 0))
+    return {name: np.minimum(seen, seen.max() / _UNSEEN) * _UNSEEN for name, seen in peaks.items()}
 
 
 def proven_peaks(model: Transformer, input_range: float) -> Peaks:
@@ -95,12 +80,13 @@ def _box(low: Floats, high: Floats) -> _Extent:
 class _Extents:
     def __init__(self, width: int, input_range: float) -> None:
         self.input = np.full(width, input_range)
-        self.peaks: dict[str, float] = {}
+        self.peaks: dict[str, Floats] = {INPUT: self.input}
 
     def rows(self) -> _Extent:
         return _box(-self.input, self.input)
 
     def of_token(self, table: Floats) -> _Extent:
+        self.peaks[INPUT] = np.maximum(self.peaks[INPUT], abs(table).max())
         return _Extent(table.shape[1], lambda rows: (rows @ table.T).max(1))
 
     of_position = of_token
@@ -113,13 +99,19 @@ class _Extents:
             len(layer.bias), lambda rows: x.reach(rows @ layer.weight) + rows @ layer.bias
         )
 
-    def store(self, name: str, x: _Extent) -> _Extent:
-        self.peaks[name] = float(np.abs(x.box()).max())
+    def store(self, name: str, x: _Extent, *, alike: bool = False) -> _Extent:
+        peaks = np.abs(x.box()).max(0)
+        self.peaks[name] = np.full_like(peaks, peaks.max()) if alike else peaks
         return x
 
-    def normalise(self, name: str, x: _Extent, eps: float) -> _Extent:
-        """The elements sum to 0, and their squares to at most the size."""
-        return self.store(name, _Extent(x.size, lambda rows: x.size * rows.std(1)))
+    def normalise(self, name: str, x: _Extent, kind: NormKind, eps: float) -> _Extent:
+        """The squares of the elements sum to at most the size. LayerNorm's elements sum to 0."""
+
+        def reach(rows: Floats) -> Floats:
+            spread: Floats = rows.std(1) if kind == "layer" else np.sqrt((rows * rows).mean(1))
+            return x.size * spread
+
+        return self.store(name, _Extent(x.size, reach), alike=True)
 
     def activate(self, x: _Extent, activation: Activation) -> _Extent:
         low, high = x.box()
@@ -127,7 +119,7 @@ class _Extents:
         return _box(least, activated(np.maximum(high, 0), activation))
 
     def attend(
-        self, queries: _Extent, keys: _Extent, values: _Extent, heads: int, causal: bool
+        self, name: str, queries: _Extent, keys: _Extent, values: _Extent, heads: int, causal: bool
     ) -> _Extent:
         """A mean of values lies in their box. To look further back would branch too often."""
-        return _box(*values.box())
+        return self.store(name, _box(*values.box()))

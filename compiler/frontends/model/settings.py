@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from raspwire.compiler.errors import RaspwireError
+from raspwire.compiler.frontends.model.context import model_defaults
 from raspwire.compiler.frontends.python.programs import TRUTH
-from raspwire.compiler.library.layers import Activation
+from raspwire.compiler.library.layers import Activation, NormKind
 
 
 def _setting(default: Any, wanted: str, parse: Callable[[str], Any]) -> Any:
@@ -40,7 +41,7 @@ def _file() -> Any:
 
 
 @dataclass(frozen=True)
-class Settings:
+class ModelSettings:
     """None is for what was not said."""
 
     heads: int | None = _number(None, int, 1, 1024)
@@ -49,20 +50,24 @@ class Settings:
     activation: Activation | None = _one_of("relu", "gelu")  # noqa: RUF009 (it makes a field)
     residual: bool | None = _flag()
     input_range: float | None = _number(None, float, 1e-6, 1e6)
-    layer_norm_eps: float = _number(1e-5, float, 0, 1e3)
+    norm: NormKind | None = _one_of("layer", "rms")  # noqa: RUF009
+    final_norm: NormKind | Literal["none"] | None = _one_of("layer", "rms", "none")  # noqa: RUF009
+    layer_norm_eps: float | None = _number(None, float, 0, 1e3)
     embedding: str | None = _name()
     embedding_scale: float = _number(1.0, float, 1e-6, 1e6)
     positions: str | None = _name()
     readout: str | None = _name()
+    aliases: bool | None = _flag()
     bits: int = _number(12, int, 5, 20)
     weight_bits: int = _number(10, int, 2, 24)
+    scales: Literal["channel", "tensor"] | None = _one_of("channel", "tensor")
     calibration: Path | None = _file()  # noqa: RUF009
 
     @staticmethod
-    def parse(texts: Mapping[str, str]) -> "Settings":
-        known = {setting.name: setting.metadata for setting in fields(Settings)}
+    def parse(texts: Mapping[str, str]) -> "ModelSettings":
+        known = {setting.name: setting.metadata for setting in fields(ModelSettings)}
         values = {}
-        for name, text in texts.items():
+        for name, text in {**model_defaults(), **texts}.items():
             if name not in known:
                 raise RaspwireError(
                     f"a model has no setting {name}", f"its settings are: {', '.join(known)}"
@@ -75,4 +80,4 @@ class Settings:
                 raise RaspwireError(
                     f"cannot read --set {name}={text:.40}", f"give {known[name]['wanted']}"
                 )
-        return Settings(**values)
+        return ModelSettings(**values)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from raspwire.compiler.errors import LimitError, RaspwireError
 from raspwire.compiler.frontends.model.files import HOW_TO_SAVE
-from raspwire.compiler.frontends.model.settings import Settings
+from raspwire.compiler.frontends.model.settings import ModelSettings
 from raspwire.compiler.frontends.model.transformer import (
     Attention,
     AttentionLayer,
@@ -18,7 +18,7 @@ from raspwire.compiler.frontends.model.transformer import (
     Norm,
     Transformer,
 )
-from raspwire.compiler.library.layers import Dense, Floats
+from raspwire.compiler.library.layers import Dense, Floats, NormKind
 
 LARGEST_MATRICES = 50_000
 """The most weights in the matrices of a model. Each takes an adder or more."""
@@ -28,17 +28,32 @@ _LAYER_PART = re.compile(
     r"|(|.*\.)(?:linear1|linear2|norm1|norm2)\.(?:weight|bias)"
 )
 _ATTENTION_PART = re.compile(r"(|.*\.)(?:in_proj_|out_proj\.)(?:weight|bias)")
+_NORM_PART = re.compile(r"(?:|.*\.)norm[12]\.(weight|bias)")
+_EPS = {"layer": 1e-5, "rms": 2.0**-23}
+"""PyTorch's defaults, for float32."""
 _QUESTIONS = {
     "heads": ("the number of heads", "N"),
     "causal": ("whether attention is causal", "0|1"),
-    "norm_first": ("whether LayerNorm comes first", "0|1"),
+    "norm_first": ("whether the norm comes first", "0|1"),
+    "norm": ("the kind of norm", "layer|rms"),
     "activation": ("the activation", "relu|gelu"),
     "residual": ("whether each attention's input is added to its result", "0|1"),
 }
 
 
-def transformer_of(tensors: Mapping[str, NDArray[Any]], settings: Settings) -> Transformer:
-    return _Reader(tensors, settings).transformer()
+def transformer_of(
+    tensors: Mapping[str, NDArray[Any]], aliases: Mapping[str, str], settings: ModelSettings
+) -> tuple[Transformer, list[str]]:
+    """The model, and a warning for each place where the tensors could mean another."""
+    if settings.aliases:
+        tensors = {**tensors, **{alias: tensors[kept] for alias, kept in aliases.items()}}
+    reader = _Reader(tensors, aliases, settings)
+    if aliases and not settings.aliases:
+        reader.doubts.append(
+            f"the tied tensors {', '.join(list(aliases)[:4])} are left out. If the model uses "
+            "them, open or build it again with --set aliases=1"
+        )
+    return reader.transformer(), reader.doubts
 
 
 def _layer_prefixes(names: list[str], part: re.Pattern[str]) -> list[str]:
@@ -57,9 +72,22 @@ def _layer_prefixes(names: list[str], part: re.Pattern[str]) -> list[str]:
     return prefixes
 
 
+def _either_norm(which: str, setting: str) -> str:
+    return (
+        f"{which} has no bias, and is read as LayerNorm. If it is RMSNorm, give "
+        f"--set {setting}=rms; if not, {setting}=layer"
+    )
+
+
 class _Reader:
-    def __init__(self, tensors: Mapping[str, NDArray[Any]], settings: Settings) -> None:
-        self.unused, self.settings = dict(tensors), settings
+    def __init__(
+        self,
+        tensors: Mapping[str, NDArray[Any]],
+        aliases: Mapping[str, str],
+        settings: ModelSettings,
+    ) -> None:
+        self.unused, self.aliases, self.settings = dict(tensors), aliases, settings
+        self.doubts: list[str] = []
         self.weights = 0
         names = list(tensors)
         self.is_encoder = any(map(_LAYER_PART.fullmatch, names))
@@ -73,6 +101,7 @@ class _Reader:
             )
         # PyTorch's bias=False removes all the biases of a layer, so a lone gap is a fault.
         self.has_biases = any(name.endswith("bias") and part.fullmatch(name) for name in names)
+        self.norm_parts = {match[1] for match in map(_NORM_PART.fullmatch, names) if match}
 
     def transformer(self) -> Transformer:
         settings = self.settings
@@ -81,9 +110,9 @@ class _Reader:
         width = self._peek(f"{first}in_proj_weight", None, None).shape[1]
         layer = self._encoder_layer if self.is_encoder else self._attention_layer
         layers = tuple(layer(prefix, width) for prefix in self.prefixes)
-        stack = re.fullmatch(r"(.*)layers\.0\.", self.prefixes[0])
-        has_norm = stack and self.unused.keys() & {f"{stack[1]}norm.weight", f"{stack[1]}norm.bias"}
-        norm = self._norm(f"{stack[1]}norm.", width, None) if stack and has_norm else None
+        if self.norm_parts == {"weight"} and settings.norm is None:
+            self.doubts.append(_either_norm("each layer's norm", "norm"))
+        norm = self._final_norm(width)
 
         embedding = self._table("embedding", settings.embedding, width)
         positions = self._table("positions", settings.positions, width)
@@ -96,10 +125,13 @@ class _Reader:
             name = (settings.readout or "readout").removesuffix(".weight")
             readout = self._dense(f"{name}.", None, width, None)
         if self.unused:
+            are_aliases = self.unused.keys() <= self.aliases.keys()
             raise RaspwireError(
                 f"the model has no place for {', '.join(sorted(self.unused)[:8])}",
                 "say which module is which with --set embedding=NAME, positions=NAME or"
-                " readout=NAME, or leave out of the file what the forward pass does not use",
+                " readout=NAME, or leave out of the file what the forward pass does not use"
+                + ", as --set aliases=0 does for second names such as these"
+                * are_aliases,
             )
         return Transformer(width, embedding, positions, layers, norm, readout)
 
@@ -107,6 +139,9 @@ class _Reader:
         needed = ["heads", "causal"]
         if self.is_encoder:
             needed += ["norm_first", "activation"]
+            # PyTorch makes no such layer, so its norms were replaced.
+            if "bias" not in self.norm_parts and (self.has_biases or not self.norm_parts):
+                needed.append("norm")
         elif self.prefixes != [""]:
             needed.append("residual")
         given = [name for name in _QUESTIONS if getattr(self.settings, name) is not None]
@@ -115,7 +150,7 @@ class _Reader:
                 f"the tensors do not tell {', nor '.join(_QUESTIONS[name][0] for name in missing)}",
                 f"give {' '.join(f'--set {name}={_QUESTIONS[name][1]}' for name in missing)}",
             )
-        allowed = needed if self.is_encoder else [*needed, "residual"]
+        allowed = [*needed, "norm" if self.is_encoder else "residual"]
         if extra := [name for name in given if name not in allowed]:
             kind = "TransformerEncoderLayer" if self.is_encoder else "MultiheadAttention"
             raise RaspwireError(f"a {kind} has no {extra[0]} to set", f"leave out --set {extra[0]}")
@@ -126,7 +161,8 @@ class _Reader:
         attention = self._attention(f"{prefix}self_attn.", width)
         first = self._dense(f"{prefix}linear1.", None, width, self.has_biases)
         second = self._dense(f"{prefix}linear2.", width, len(first.bias), self.has_biases)
-        norm1, norm2 = (self._norm(f"{prefix}norm{n}.", width, self.has_biases) for n in (1, 2))
+        kind = settings.norm or "layer"
+        norm1, norm2 = (self._norm(f"{prefix}norm{n}.", width, kind, self.norm_parts) for n in "12")
         mlp = Mlp(first, second, settings.activation)
         return EncoderLayer(attention, mlp, (norm1, norm2), bool(settings.norm_first))
 
@@ -156,9 +192,33 @@ class _Reader:
             )
         return Dense(weight, self._bias(prefix, len(weight), biased))
 
-    def _norm(self, prefix: str, width: int, biased: bool | None) -> Norm:
-        gain = self._take(f"{prefix}weight", width)
-        return Norm(gain, self._bias(prefix, width, biased), self.settings.layer_norm_eps)
+    def _final_norm(self, width: int) -> Norm | None:
+        stack, kind = re.fullmatch(r"(.*)layers\.0\.", self.prefixes[0]), self.settings.final_norm
+        prefix = f"{stack[1]}norm." if stack else ""
+        parts = {part for part in ("weight", "bias") if stack and prefix + part in self.unused}
+        if kind == "none" and parts:
+            raise RaspwireError(
+                f"the file has a last norm, {prefix}{max(parts)}", "leave out --set final_norm"
+            )
+        if kind is None and parts == self.norm_parts and parts:
+            kind = self.settings.norm or "layer"
+        elif kind is None and parts:
+            kind = "layer"
+            if "bias" not in parts:
+                self.doubts.append(_either_norm("the last norm", "final_norm"))
+        elif kind is None and self.settings.norm_first:
+            self.doubts.append(
+                "the model is read with no norm after its last layer, but one without tensors "
+                "would not show in the file. If it has one, give --set final_norm=layer (or rms); "
+                "if not, final_norm=none"
+            )
+        return None if kind is None or kind == "none" else self._norm(prefix, width, kind, parts)
+
+    def _norm(self, prefix: str, width: int, kind: NormKind, parts: set[str]) -> Norm:
+        gain = self._take(f"{prefix}weight", width) if parts else np.ones(width)
+        bias = self._take(f"{prefix}bias", width) if "bias" in parts else np.zeros(width)
+        eps = self.settings.layer_norm_eps
+        return Norm(kind, gain, bias, _EPS[kind] if eps is None else eps)
 
     def _bias(self, prefix: str, size: int, biased: bool | None) -> Floats:
         """With `biased` None, there may or may not be one."""

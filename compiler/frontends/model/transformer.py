@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from raspwire.compiler.library.fixed_point import LOG2_E
-from raspwire.compiler.library.layers import Activation, Dense, Floats
+from raspwire.compiler.library.layers import Activation, Dense, Floats, NormKind
 
 OUTPUT = "output"
 
@@ -24,27 +24,30 @@ class Arithmetic(Protocol[T]):
     def of_position(self, table: Floats) -> T: ...
     def add(self, x: T, y: T) -> T: ...
     def linear(self, x: T, layer: Dense) -> T: ...
-    def store(self, name: str, x: T) -> T: ...
+    def store(self, name: str, x: T, *, alike: bool = False) -> T:
+        """Channels that are to be compared with each other are held `alike`."""
 
     # The operands of these come from `store`.
-    def normalise(self, name: str, x: T, eps: float) -> T:
+    def normalise(self, name: str, x: T, kind: NormKind, eps: float) -> T:
         """With no gain or bias."""
 
     def activate(self, x: T, activation: Activation) -> T: ...
-    def attend(self, queries: T, keys: T, values: T, heads: int, causal: bool) -> T:
+    def attend(self, name: str, queries: T, keys: T, values: T, heads: int, causal: bool) -> T:
         """Each head weights its slice of the values by 2^(query . key)."""
 
 
 @dataclass(frozen=True)
 class Norm:
+    kind: NormKind
     gain: Floats
     bias: Floats
     eps: float
 
     def apply(self, a: Arithmetic[T], name: str, x: T) -> tuple[T, T]:
         """`x` as it was stored, and the result."""
-        x = a.store(f"{name}.input", x)
-        return x, a.linear(a.normalise(name, x, self.eps), Dense(np.diag(self.gain), self.bias))
+        x = a.store(f"{name}.input", x, alike=True)
+        normalised = a.normalise(name, x, self.kind, self.eps)
+        return x, a.linear(normalised, Dense(np.diag(self.gain), self.bias))
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class Attention:
         queries = a.store(f"{name}.queries", a.linear(x, scaled))
         keys = a.store(f"{name}.keys", a.linear(x, self.keys))
         values = a.store(f"{name}.values", a.linear(x, self.values))
-        mixed = a.store(f"{name}.heads", a.attend(queries, keys, values, self.heads, self.causal))
+        mixed = a.attend(f"{name}.heads", queries, keys, values, self.heads, self.causal)
         return a.linear(mixed, self.output)
 
 
@@ -124,4 +127,4 @@ class Transformer:
             x = layer.apply(a, f"layer{number}", x)
         if self.norm is not None:
             _, x = self.norm.apply(a, "norm", x)
-        return a.store(OUTPUT, x if self.readout is None else a.linear(x, self.readout))
+        return a.store(OUTPUT, x if self.readout is None else a.linear(x, self.readout), alike=True)

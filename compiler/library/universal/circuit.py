@@ -16,7 +16,7 @@ from raspwire.compiler.graph.nodes import Format
 from raspwire.compiler.graph.program import Frame, Layout, Problem, Program
 from raspwire.compiler.interface.vocabulary import Vocabulary
 from raspwire.compiler.library.fixed_point import softmax_attention
-from raspwire.compiler.library.layers import activate, cast, layer_norm
+from raspwire.compiler.library.layers import activate, cast, normalise
 from raspwire.compiler.library.universal.loading import parameters_from
 from raspwire.compiler.library.universal.machine import Machine
 from raspwire.compiler.library.universal.model import NORM_EPSILON, Array
@@ -51,13 +51,13 @@ def layer(machine: Machine, z: Vector, depth: int = 0) -> Vector:
         terms.append(softmax_attention(visible, score, value, precision, keys=machine.max_len))
     z = cast(sum(terms[1:], terms[0]), grid)
     if weights.norm:
-        z = layer_norm(z, grid, grid.frac_bits, NORM_EPSILON)
+        z = normalise(z, grid, grid.frac_bits, "layer", NORM_EPSILON)
     if weights.mlp is None:
         return z
     up, down = weights.mlp
-    hidden = activate(cast(_times(z, up), grid), "relu", grid.frac_bits)
+    hidden = Vector(activate(x, "relu", grid.frac_bits) for x in cast(_times(z, up), grid))
     z = cast(z + _times(hidden, down), grid)
-    return layer_norm(z, grid, grid.frac_bits, NORM_EPSILON) if weights.norm else z
+    return normalise(z, grid, grid.frac_bits, "layer", NORM_EPSILON) if weights.norm else z
 
 
 def read_out(machine: Machine, z: Vector) -> Vector:

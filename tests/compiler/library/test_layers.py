@@ -17,7 +17,9 @@ def on_rows(build, rows, bits):
     return program, np.array(results.outputs, dtype=float)[:, 0]
 
 
-def normalised(x, eps):
+def normalised(x, eps, kind="layer"):
+    if kind == "rms":
+        return x / np.sqrt((x**2).mean(1, keepdims=True) + eps)
     return (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + eps)
 
 
@@ -29,7 +31,8 @@ def gelu(x):
     ("size", "bits", "frac_bits", "eps"),
     [(8, 8, 5, 1e-5), (3, 12, 8, 1e-5), (6, 16, 13, 1e-5), (16, 10, 6, 0.5), (2, 20, 16, 1e-3)],
 )
-def test_layer_norm_is_accurate_at_every_scale(size, bits, frac_bits, eps):
+@pytest.mark.parametrize("kind", ["layer", "rms"])
+def test_a_norm_is_accurate_at_every_scale(kind, size, bits, frac_bits, eps):
     random, half = np.random.default_rng(0), 1 << bits - 1
     rows = np.concatenate([random.integers(-(1 << k), 1 << k, (40, size)) for k in range(bits)])
     extremes = np.where(random.random((60, size)) < 0.5, -half, half - 1)
@@ -37,16 +40,16 @@ def test_layer_norm_is_accurate_at_every_scale(size, bits, frac_bits, eps):
     word = Format(bits - 3, bits)
     step = 2.0**-word.frac_bits
     _, got = on_rows(
-        lambda x: layers.layer_norm(x / 2**word.frac_bits, word, frac_bits, eps), rows, bits
+        lambda x: layers.normalise(x / 2**word.frac_bits, word, frac_bits, kind, eps), rows, bits
     )
     # The mean is rounded to the input's grid, which tells only when the spread is a few steps.
     allowed = 2.0 ** (1 - frac_bits) + 1 / np.sqrt(rows.var(1, keepdims=True) + eps / step**2)
-    assert (abs(got - normalised(rows * step, eps)) <= allowed).all()
+    assert (abs(got - normalised(rows * step, eps, kind)) <= allowed).all()
 
 
 def test_layer_norm_of_equal_elements_is_zero():
     rows = np.repeat(np.arange(-128, 128)[:, None], 7, axis=1)
-    _, got = on_rows(lambda x: layers.layer_norm(x, Format(0, 8), 6), rows, 8)
+    _, got = on_rows(lambda x: layers.normalise(x, Format(0, 8), 6, "layer", 1e-5), rows, 8)
     assert not got.any()
 
 
@@ -54,8 +57,8 @@ def test_layer_norm_of_equal_elements_is_zero():
 def test_gelu_is_within_a_step(frac_bits):
     bits, steps = frac_bits + 4, 2**frac_bits
     rows = np.arange(-8 * steps, 8 * steps, 1 + steps // 300)[:, None]
-    _, got = on_rows(lambda x: layers.activate(x / steps, "gelu", frac_bits), rows, bits)
-    assert abs(got - gelu(rows / steps)).max() <= 1 / steps
+    _, got = on_rows(lambda x: layers.activate(x[0] / steps, "gelu", frac_bits), rows, bits)
+    assert abs(got - gelu(rows[:, 0] / steps)).max() <= 1 / steps
 
 
 def test_a_cast_can_be_coarser_than_the_integers():
@@ -70,9 +73,14 @@ def test_a_normalised_mlp_follows_float64_and_its_circuit_is_exact(activation, f
     second = layers.Dense(random.uniform(-1, 1, (3, 2)), random.uniform(-1, 1, 3))
     word = Format(frac_bits, frac_bits + 4)
 
+    def linear(x, layer):
+        bias = rw.Vector(layers.on_grid(value, frac_bits + 2) for value in layer.bias)
+        return layers.cast(layers.product(layer.weight, x, frac_bits + 2) + bias, word)
+
     def build(x):
-        inner = layers.layer_norm(x, Format(frac_bits - 2, frac_bits + 4), frac_bits)
-        return layers.mlp(inner, first, second, activation, frac_bits + 2, word)
+        x = layers.normalise(x, Format(frac_bits - 2, frac_bits + 4), frac_bits, "layer", 1e-5)
+        hidden = rw.Vector(layers.activate(one, activation, frac_bits) for one in linear(x, first))
+        return linear(hidden, second)
 
     rows = random.integers(-32, 32, (50, 3))
     program, got = on_rows(build, rows, 6)

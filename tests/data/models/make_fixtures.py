@@ -3,6 +3,7 @@
     pip install torch safetensors numpy; python tests/data/models/make_fixtures.py
 
 The stored files came from PyTorch 2.13.0 on a CPU. Outputs are computed in float64.
+first_release_outputs.npz is not made here: it holds what raspwire 0.1 gave for the same inputs.
 """
 
 import math

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import raspwire as rw
+from raspwire.compiler.frontends.model.floats import float_peaks
 from raspwire.compiler.frontends.model.layout import error_table, layer_errors
-from raspwire.compiler.frontends.model.ranges import measured_peaks, proven_peaks
+from raspwire.compiler.frontends.model.ranges import proven_peaks
 from support.models import FOLDER, SETTINGS, SMALL, load_model, pytorch_results
 
 
@@ -64,9 +65,9 @@ def test_range_analysis_bounds_every_tensor(name):
         inputs = random.choice([-1.0, 1.0], (3000, 2, model.width))
     else:
         inputs = random.integers(len(model.embedding), size=(3000, 6))
-    proven, seen = proven_peaks(model, 1), measured_peaks(model, inputs)
-    assert all(seen[tensor] <= peak * (1 + 1e-12) for tensor, peak in proven.items())
-    assert all(seen[tensor] > peak / 16 for tensor, peak in proven.items())
+    proven, seen = proven_peaks(model, 1), float_peaks(model, inputs)
+    assert all((seen[tensor] <= peak * (1 + 1e-12)).all() for tensor, peak in proven.items())
+    assert all(seen[tensor].max() > peak.max() / 16 for tensor, peak in proven.items())
 
 
 def test_calibration_gains_precision_and_flags_what_it_did_not_see(tmp_path):

@@ -1,0 +1,116 @@
+"""What was read from a model file, for its owner to compare with what they trained."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from raspwire.compiler.frontends.model.floats import INPUT
+from raspwire.compiler.frontends.model.formats import MOST_EXTRA_BITS, TensorScales
+from raspwire.compiler.frontends.model.transformer import EncoderLayer, Transformer
+
+_NORMS = {"layer": "LayerNorm", "rms": "RMSNorm"}
+_ACTIVATIONS = {"relu": "ReLU", "gelu": "GELU"}
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """None is for a part that the model lacks."""
+
+    file: str
+    tokens: int | None
+    width: int
+    positions: int | None
+    layers: int
+    heads: int
+    causal: bool
+    residual: bool
+    feedforward: list[int] | None
+    """The hidden units of each layer's MLP."""
+    activation: str | None
+    norm: str | None
+    norm_first: bool | None
+    norm_eps: float | None
+    final_norm: str | None
+    final_norm_eps: float | None
+    readout: int | None
+    """Its number of outputs."""
+    tied: dict[str, str]
+    """From each alias that was followed to its tensor."""
+    scales: str
+    bits: int
+    weight_bits: int
+    wider: dict[str, int]
+    """The tensors that have more than `bits`."""
+    warnings: list[str]
+    """Where the result may not be the model's, and what would settle it."""
+
+    def __str__(self) -> str:
+        source = f"{self.tokens} tokens, embedded in" if self.tokens else "rows of"
+        positions = f"{self.positions} positions" if self.positions else "no positions"
+        layer = f"{'causal' if self.causal else 'full'} attention with heads={self.heads}"
+        if self.feedforward and self.activation:
+            sizes = "/".join(map(str, dict.fromkeys(self.feedforward)))
+            layer += f", {_ACTIVATIONS[self.activation]} MLP of {sizes}"
+            layer += f", {_norm(self.norm, self.norm_eps)}"
+            layer += " before each" if self.norm_first else " after each"
+        else:
+            layer += ", added to its input" if self.residual else ", no residual"
+        last = _norm(self.final_norm, self.final_norm_eps) or "no last norm (final_norm=none)"
+        readout = f"a read-out of {self.readout}" if self.readout else "no read-out"
+        words = f"{self.bits} bits, weights {self.weight_bits}, a scale for each {self.scales}"
+        wider = _some([f"{name} {bits}" for name, bits in self.wider.items()], 3)
+        lines = {
+            "Input": f"{source} {self.width} numbers, {positions}",
+            "Layers": f"{self.layers} x {layer}",
+            "Output": f"{last}, {readout}",
+            "Tied": _some([f"{alias} = {kept}" for alias, kept in self.tied.items()], 1),
+            "Words": f"{words}; wider: {wider}" if wider else words,
+        }
+        rows = (f"  {title:6}  {text}" for title, text in lines.items() if text)
+        return "\n".join([f"Read {self.file} as", *rows])
+
+
+def architecture_of(
+    file: str, model: Transformer, tied: Mapping[str, str], scales: TensorScales, doubts: list[str]
+) -> Architecture:
+    """The layers of a model differ only in their weights, and in the size of their MLPs."""
+    first = model.layers[0]
+    encoders = [layer for layer in model.layers if isinstance(layer, EncoderLayer)]
+    norm = encoders[0].norms[0] if encoders else None
+    takes_rows = model.embedding is None
+    widths = {name: scales.bits(name) for name in scales.peaks if name != INPUT or takes_rows}
+    if loose := [name for name in widths if widths[name] - scales.least_bits == MOST_EXTRA_BITS]:
+        doubt = f"the model magnifies errors in {loose[0]} more than wider words make up for"
+        doubts = [*doubts, f"{doubt}. Check it with --expect FILE"]
+    return Architecture(
+        file=file,
+        tokens=None if model.embedding is None else len(model.embedding),
+        width=model.width,
+        positions=None if model.positions is None else len(model.positions),
+        layers=len(model.layers),
+        heads=first.attention.heads,
+        causal=first.attention.causal,
+        residual=isinstance(first, EncoderLayer) or first.residual,
+        feedforward=[len(layer.mlp.first.bias) for layer in encoders] or None,
+        activation=encoders[0].mlp.activation if encoders else None,
+        norm=norm.kind if norm else None,
+        norm_first=encoders[0].norm_first if encoders else None,
+        norm_eps=norm.eps if norm else None,
+        final_norm=model.norm.kind if model.norm else None,
+        final_norm_eps=model.norm.eps if model.norm else None,
+        readout=len(model.readout.bias) if model.readout else None,
+        tied=dict(tied),
+        scales=scales.setting,
+        bits=scales.least_bits,
+        weight_bits=scales.weight_bits,
+        wider={name: bits for name, bits in widths.items() if bits > scales.least_bits},
+        warnings=[f"{file}: {doubt}" for doubt in doubts],
+    )
+
+
+def _norm(kind: str | None, eps: float | None) -> str:
+    return "" if kind is None else f"{_NORMS[kind]} (eps {eps:.3g})"
+
+
+def _some(items: list[str], shown: int) -> str:
+    rest = len(items) - shown
+    return ", ".join(items[:shown]) + f" and {rest} more" * (rest > 0)

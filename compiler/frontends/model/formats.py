@@ -1,0 +1,148 @@
+"""Chooses the word for each channel of a tensor, and the grid for each weight."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+from numpy.random import RandomState
+from numpy.typing import NDArray
+
+from raspwire.compiler.errors import LimitError
+from raspwire.compiler.frontends.model.floats import INPUT, Peaks, float_tensors
+from raspwire.compiler.frontends.model.transformer import OUTPUT, Transformer
+from raspwire.compiler.graph.nodes import Format
+from raspwire.compiler.library.layers import Floats
+
+Grid: TypeAlias = int | NDArray[np.int32]
+"""The fraction bits of all the weights of a matrix, or of each."""
+
+_HEADROOM = 1.25
+"""For rounding, and for inputs that calibration did not see."""
+_SMALLEST_PEAK, _LARGEST_PEAK = 2.0**-24, 2.0**32
+
+_TRIAL_BITS, _TRIAL_ERROR = 12, 2.0**-6
+"""At this width, rounding one tensor may move a result by this share of its usual size."""
+_TOUCHY_BITS, _MARGIN_BITS = 3, 2
+"""A model that needs this many more is at its worst on rare inputs, and so gets a margin."""
+MOST_EXTRA_BITS = 20
+_TRIAL_TOKENS, _TRIAL_LENGTH = 4096, 32
+
+
+def format_for(name: str, peak: float, bits: int) -> Format:
+    if not peak <= _LARGEST_PEAK:
+        raise LimitError(
+            f"{name} can reach {peak:.3g}, over the limit of {_LARGEST_PEAK:.3g}",
+            "scale the model down, or measure its ranges with --set calibration=FILE",
+        )
+    return Format(bits - 1 - math.ceil(math.log2(_HEADROOM * max(peak, _SMALLEST_PEAK))), bits)
+
+
+@dataclass(frozen=True)
+class TensorScales:
+    """One scale for each tensor and matrix. Stored builds rest on this, so it never changes."""
+
+    setting: ClassVar[str] = "tensor"
+
+    peaks: Peaks
+    least_bits: int
+    weight_bits: int
+
+    def bits(self, name: str) -> int:
+        return self.least_bits
+
+    def words(self, name: str) -> list[Format]:
+        peaks = self.peaks[name]
+        return [format_for(name, float(peaks.max()), self.bits(name))] * len(peaks)
+
+    def grid(self, name: str, matrix: Floats, sizes: Floats) -> Grid:
+        """For a matrix that goes into the tensor `name`, from channels whose peaks are `sizes`."""
+        return self.weight_bits - 1 - math.frexp(abs(matrix).max())[1]
+
+
+@dataclass(frozen=True)
+class ChannelScales(TensorScales):
+    """A scale for each channel and each row of weights, so that no outlier sets the others'."""
+
+    setting: ClassVar[str] = "channel"
+
+    extra: Mapping[str, int]
+
+    def bits(self, name: str) -> int:
+        return self.least_bits + self.extra[name]
+
+    def words(self, name: str) -> list[Format]:
+        return [format_for(name, float(peak), self.bits(name)) for peak in self.peaks[name]]
+
+    def grid(self, name: str, matrix: Floats, sizes: Floats) -> Grid:
+        """A weight counts for what it can add to its sum, beside the largest in its row."""
+        sizes, peaks = (np.maximum(x, _SMALLEST_PEAK) for x in (sizes, self.peaks[name]))
+        # A row that adds next to nothing needs few digits, and one whose terms cancel needs more.
+        largest = np.clip((abs(matrix) * sizes).max(1), peaks / 16, peaks * 4)
+        _, exponents = np.frexp(largest[:, None] / sizes)
+        return np.asarray(self.weight_bits + self.extra[name] - 1 - exponents)
+
+
+def extra_bits(model: Transformer, peaks: Peaks, frames: list[NDArray[Any]]) -> dict[str, int]:
+    """For each tensor, how much wider than the others it must be for its errors to matter no more.
+
+    A norm magnifies the errors of a nearly constant row, for one, and a sharp softmax those of its
+    keys. So each tensor in turn is shaken by a rounding's worth, on batches of `frames`.
+    """
+    steps = {
+        name: np.array([2.0 ** -format_for(name, peak, _TRIAL_BITS).frac_bits for peak in channels])
+        for name, channels in peaks.items()
+    }
+
+    def results(shaken: str, step: Floats) -> Floats:
+        random = RandomState(0)  # NumPy never changes its stream, so formats repeat.
+
+        def shake(name: str, x: Floats) -> Floats:
+            return x + step * random.uniform(-0.5, 0.5, x.shape) if name == shaken else x
+
+        outputs = [float_tensors(model, batch, shake)[OUTPUT] for batch in frames]
+        return np.concatenate([output.reshape(-1, output.shape[-1]) for output in outputs])
+
+    exact = results(OUTPUT, 0 * steps[OUTPUT])
+    usual = np.maximum(np.median(abs(exact), axis=0), max(np.median(abs(exact)), _SMALLEST_PEAK))
+
+    @cache
+    def error(name: str, extra: int) -> float:
+        return float((abs(results(name, steps[name] / 2**extra) - exact) / usual).max())
+
+    def needed(name: str, margin: int) -> int:
+        extra = 0
+        while extra < MOST_EXTRA_BITS and (moved := error(name, extra - margin)) > _TRIAL_ERROR:
+            extra = int(min(extra + np.ceil(np.log2(moved / _TRIAL_ERROR)), MOST_EXTRA_BITS))
+        return extra
+
+    is_touchy = any(needed(name, 0) >= _TOUCHY_BITS for name in peaks if name != OUTPUT)
+    return {name: needed(name, _MARGIN_BITS * (is_touchy and name != OUTPUT)) for name in peaks}
+
+
+def trial_frames(
+    model: Transformer, calibration: NDArray[Any] | None, peaks: Peaks
+) -> list[NDArray[Any]]:
+    """Batches of frames, short and long: from the calibration data, or else drawn."""
+    tokens = _TRIAL_TOKENS // len(model.layers)
+    if calibration is not None:
+        count = max(1, tokens // min(calibration.shape[1], _TRIAL_LENGTH))
+        return [calibration[:: max(1, len(calibration) // count), :_TRIAL_LENGTH]]
+    random = RandomState(0)
+    longest = 8 if model.positions is None else min(len(model.positions), _TRIAL_LENGTH)
+    if model.embedding is not None:
+        tokens = max(tokens, len(model.embedding))
+    batches: list[NDArray[Any]] = []
+    for length in (min(2, longest), longest):
+        shape = (tokens // length + 4, length)
+        if model.embedding is not None:
+            batches.append(np.resize(random.permutation(tokens) % len(model.embedding), shape))
+            continue
+        rows = random.uniform(-1, 1, (*shape, model.width))
+        # A quarter of the frames are of nearly constant rows, and half of those are near 0.
+        rows[::4] *= 2.0 ** -random.randint(1, 12, (len(rows[::4]), 1, 1))
+        rows[::8] += random.uniform(-0.5, 0.5, (len(rows[::8]), length, 1))
+        batches.append(rows * peaks[INPUT])
+    return batches
