@@ -1,6 +1,6 @@
 """Tabulation: any function of a few small values, and the conversions to and from tables."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from math import lcm, prod
@@ -22,6 +22,8 @@ from raspwire.compiler.lower.values import ABSENT, AtomTable, Coded, Move, Numbe
 
 _COMPOSED_ENTRIES = 1024
 """Up to this size, a table over several words is kept whole rather than built in stages."""
+_ENTRIES_PER_MATCH = 16
+"""A table with more entries than this for each one that matters gives way to comparators."""
 
 
 class Impossible(Exception):
@@ -42,6 +44,25 @@ def one_of(b: Builder, matches: Sequence[Word], atoms: Sequence[Atom]) -> Coded:
     """The atom whose bit is set, where just one is."""
     code = b.linear((match, at) for at, match in enumerate(matches))
     return over(b.seal(b.assume(code, 0, max(len(atoms) - 1, 0))), 0, atoms)
+
+
+def keyed(b: Builder, word: Word, atoms: Mapping[int, Atom]) -> Coded:
+    """`atoms[word]`, and unspecified where there is none."""
+    keys = sorted(atoms)
+    axis = b.assume(word, keys[0], keys[-1])
+    places = [key - axis.low for key in keys]
+    for width in range((len(keys) - 1).bit_length(), axis.size.bit_length() - 1):
+        if len({key % (1 << width) for key in keys}) == len(keys):  # the low bits tell them apart
+            axis = b.bits(word, 0, width)
+            places = [key % (1 << width) - axis.low for key in keys]
+            break
+    if axis.size > min(_ENTRIES_PER_MATCH * len(keys), 2 * limits.TABLE_ENTRIES):
+        return one_of(b, [b.equal(word, key) for key in keys], [atoms[key] for key in keys])
+    table, codes = AtomTable(), np.full(axis.size, ABSENT, dtype=np.intp)
+    for key, place in zip(keys, places, strict=True):
+        if 0 <= place < axis.size:
+            codes[place] = table.code(atoms[key])
+    return _tidied((axis,), codes, table.atoms)
 
 
 def _tidied(axes: Sequence[Word], codes: NDArray[np.intp], atoms: Sequence[Atom]) -> Coded:
@@ -135,7 +156,11 @@ def _from_word(ctx: Context, word: Word) -> Coded:
         factor, core, offset = b.affine(word)
         values = None
     possible = ctx.value_sets.of(core)
-    if values is None and possible and core.size > max(_COMPOSED_ENTRIES, 16 * len(possible)):
+    if (
+        values is None
+        and possible
+        and core.size > max(_COMPOSED_ENTRIES, _ENTRIES_PER_MATCH * len(possible))
+    ):
         listed = sorted(possible)
         matches = [b.equal(core, value) for value in listed]
         return one_of(b, matches, [factor * value + offset for value in listed])

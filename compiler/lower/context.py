@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from raspwire.compiler.ir.value_sets import ValueSets
 from raspwire.compiler.ir.words import Check, Word
 from raspwire.compiler.lower.reducer import Reducer
+from raspwire.compiler.lower.values import AtomTable
 
 
 class Context:
@@ -14,6 +15,8 @@ class Context:
         self.reducer = reducer
         self.strict_kinds = strict_kinds
         self.value_sets = ValueSets()
+        self.spares = AtomTable()
+        """What any `Numeral` holds besides tokens, in the order of their codes."""
         self._checks: list[Check] = []
         self._case = self.b.true
 

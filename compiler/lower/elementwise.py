@@ -12,9 +12,9 @@ from raspwire.compiler.graph import fold
 from raspwire.compiler.graph.atoms import Atom, is_number
 from raspwire.compiler.graph.nodes import Format, Op
 from raspwire.compiler.ir.words import Word
-from raspwire.compiler.lower import coded, kinds, numbers
+from raspwire.compiler.lower import coded, kinds, numbers, numerals
 from raspwire.compiler.lower.context import Context
-from raspwire.compiler.lower.values import Coded, Mixed, Number, Row, Value, constant
+from raspwire.compiler.lower.values import Coded, Mixed, Number, Numeral, Row, Value, constant
 
 COMPARISONS = {Op.EQ: (0, 0), Op.LT: (None, -1), Op.LE: (None, 0)}
 """The range of left - right in which each holds."""
@@ -25,6 +25,7 @@ _ENTRIES_PER_COMPARATOR = 64
 
 
 def lower_elementwise(ctx: Context, op: Op, attr: Any, operands: Sequence[Value]) -> Value:
+    """The `attr` of an EQ is set to compare by the same words as LT and LE would."""
     b = ctx.b
     match op:
         case Op.AND | Op.OR:
@@ -52,13 +53,18 @@ def lower_elementwise(ctx: Context, op: Op, attr: Any, operands: Sequence[Value]
     return result
 
 
-def _cases(ctx: Context, x: Value) -> list[tuple[Word, Number | Coded]]:
+def _cases(ctx: Context, x: Value) -> list[tuple[Word, Number | Coded | Numeral]]:
     if isinstance(x, Mixed):
         return [(x.is_symbol, x.symbol), (ctx.b.not_(x.is_symbol), x.number)]
     return [(ctx.b.true, kinds.as_coded(ctx, x) if isinstance(x, Row) else x)]
 
 
-def _apply(ctx: Context, op: Op, attr: Any, operands: list[Number | Coded]) -> Value:
+def _apply(ctx: Context, op: Op, attr: Any, given: list[Number | Coded | Numeral]) -> Value:
+    if op is Op.EQ and not attr:
+        for x, y in (given, given[::-1]):
+            if isinstance(x, Numeral):
+                return numbers.boolean(ctx.b, _equals_numeral(ctx, x, y))
+    operands = [numerals.as_table(ctx.b, x) if isinstance(x, Numeral) else x for x in given]
     if op is Op.LOOKUP and isinstance(operands[0], Number):
         operands = [_as_key(ctx, operands[0], attr)]
     tables = [x for x in operands if isinstance(x, Coded)]
@@ -67,8 +73,8 @@ def _apply(ctx: Context, op: Op, attr: Any, operands: list[Number | Coded]) -> V
         coded.entries(tables) == x.codes.size for x in tables
     )
     if not composes:
-        if op in COMPARISONS and (ordered := _by_order(ctx, op, operands)):
-            return ordered
+        if op in COMPARISONS and (compared := _by_place(ctx, op, attr, operands)):
+            return compared
         if all(x.is_numeric for x in tables):
             plain = [coded.to_number(ctx.b, x) if isinstance(x, Coded) else x for x in operands]
             if result := _arithmetic(ctx, op, attr, plain):
@@ -79,6 +85,15 @@ def _apply(ctx: Context, op: Op, attr: Any, operands: list[Number | Coded]) -> V
     return coded.tabulate(
         ctx, lambda *atoms: fold.apply(op, attr, atoms), [kinds.as_coded(ctx, x) for x in operands]
     )
+
+
+def _equals_numeral(ctx: Context, x: Numeral, y: Number | Coded | Numeral) -> Word:
+    b = ctx.b
+    if not isinstance(y, Number):
+        return numerals.equal(b, x, y)
+    if (number := kinds.number_part(b, x)) is None:
+        return b.false
+    return b.all([b.not_(kinds.is_symbol(b, x)), b.equal(numbers.difference(ctx, number, y), 0)])
 
 
 def _as_key(ctx: Context, x: Number, table: Sequence[Atom] | dict[Atom, Atom]) -> Number | Coded:
@@ -101,16 +116,18 @@ def _as_key(ctx: Context, x: Number, table: Sequence[Atom] | dict[Atom, Atom]) -
     return coded.over(b.assume(at, places.start, max(places, default=0)), places.start, places)
 
 
-def _by_order(ctx: Context, op: Op, operands: list[Number | Coded]) -> Number | None:
-    """Compares two tables by the places of their atoms in one sorted list."""
+def _by_place(ctx: Context, op: Op, attr: Any, operands: list[Number | Coded]) -> Number | None:
+    """Compares two tables by the places of their atoms in one list, sorted if order matters."""
     b = ctx.b
     x, y = operands
     if not isinstance(x, Coded) or not isinstance(y, Coded):
         return None
     if all(z.is_numeric and coded.common_unit(z, _SMALL_UNIT_BITS) for z in (x, y)):
         return None
-    atoms: list[Any] = list(dict.fromkeys([*x.atoms, *y.atoms]))
-    if all(isinstance(atom, str) for atom in atoms) or (x.is_numeric and y.is_numeric):
+    larger, smaller = sorted((x, y), key=lambda z: -len(z.atoms))
+    atoms: list[Any] = list(dict.fromkeys([*larger.atoms, *smaller.atoms]))
+    orders_strings = (op is not Op.EQ or attr) and all(isinstance(atom, str) for atom in atoms)
+    if orders_strings or (x.is_numeric and y.is_numeric):
         atoms.sort()
     elif op is not Op.EQ:
         return None

@@ -17,9 +17,18 @@ from raspwire.compiler.interface.record import fields_of
 from raspwire.compiler.interface.vocabulary import Vocabulary
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.words import Word, WordOp
-from raspwire.compiler.lower import coded, kinds, numbers
+from raspwire.compiler.lower import coded, kinds, numbers, numerals
 from raspwire.compiler.lower.context import Context
-from raspwire.compiler.lower.values import AtomTable, Coded, Mixed, Number, Row, Value, identity
+from raspwire.compiler.lower.values import (
+    AtomTable,
+    Coded,
+    Mixed,
+    Number,
+    Numeral,
+    Row,
+    Value,
+    identity,
+)
 
 _WIDEST_PLAIN_UNIT = 32
 """Tabulated fractions that need more bits for a common denominator go out as codes."""
@@ -124,6 +133,9 @@ def write_result(ctx: Context, x: Value) -> tuple[Encoding, list[Word]]:
         case Mixed(is_symbol, symbol, number):
             (numeric, low), (symbolic, high) = write_result(ctx, number), write_result(ctx, symbol)
             return Either(numeric, symbolic), [*low, *high, is_symbol]
+        case Numeral():
+            symbols, word = numerals.written(ctx, x)
+            return symbols, [word]
         case Coded() if x.is_numeric and _is_plain(x):
             return write_result(ctx, coded.to_number(b, x))
         case Coded():

@@ -10,15 +10,14 @@ from raspwire.compiler.interface.vocabulary import Vocabulary
 from raspwire.compiler.ir import words
 from raspwire.compiler.ir.keys import at_key
 from raspwire.compiler.ir.words import Check, Module, Origin
-from raspwire.compiler.lower import kinds, numbers
+from raspwire.compiler.lower import kinds, numbers, numerals
 from raspwire.compiler.lower.aggregates import lower_aggregate
-from raspwire.compiler.lower.coded import word_of
 from raspwire.compiler.lower.context import Context
 from raspwire.compiler.lower.elementwise import lower_elementwise
 from raspwire.compiler.lower.ports import read_token, write_feed, write_result
 from raspwire.compiler.lower.reducer import Reducer
 from raspwire.compiler.lower.strings import Joined, without_a_table
-from raspwire.compiler.lower.values import Coded, Number, Row, Value, constant
+from raspwire.compiler.lower.values import Coded, Number, Numeral, Row, Value, constant
 
 
 def lower(
@@ -49,6 +48,7 @@ class _Lowering:
         self.values: dict[Node, Value | Joined] = {}
         self.pair_checks: dict[Node, list[Check]] = {}
         """What fails among pairs counts only once an aggregate says which pairs matter."""
+        self.ordered = _ordered_sops(program)
         sizes = [prod(parameter.shape) for parameter in program.parameters]
         self.load_starts = dict(zip(program.parameters, accumulate([0, *sizes]), strict=False))
 
@@ -88,6 +88,8 @@ class _Lowering:
             value.numerator.name = value.numerator.name or node.name
         elif isinstance(value, Coded) and len(value.axes) == 1:
             value.axes[0].name = value.axes[0].name or node.name
+        elif isinstance(value, Numeral):
+            value.word.name = value.word.name or node.name
 
     def _held(self, node: Node) -> Value:
         value = self.values[node]
@@ -114,6 +116,13 @@ class _Lowering:
                 word = b.make(words.WordOp.PARAMETER, attr=at, within=within)
                 is_float = b.const(int(parameter.frac_bits > 0))
                 return numbers.ratio(b, word, 1 << parameter.frac_bits, (), is_float)
+            case Op.TO_STR if operands[0] is self.token and node not in self.ordered:
+                if numeral := numerals.of_token(b, self.token):
+                    return numeral
+            case Op.EQ:
+                # A rank is found only if its < and its == compare the same words.
+                is_ordered = self.ordered.issuperset(_sops_compared(node))
+                return lower_elementwise(ctx, Op.EQ, is_ordered, operands)
             case Op.KEY:
                 return kinds.moved(b, operands[0], lambda word: at_key(b, word), keep_axes=True)
             case Op.WIDTH:
@@ -151,12 +160,23 @@ class _Lowering:
         symbol = None if is_symbol.is_const else kinds.symbol_part(self.ctx, value)
         if symbol is None:
             return
-        is_string = b.all([is_symbol, word_of(b, symbol, lambda atom: int(isinstance(atom, str)))])
+        is_string = b.all([is_symbol, kinds.where(b, symbol, lambda atom: isinstance(atom, str))])
         so_far = b.at_most(b.key_index, b.index)
         seen = (b.all([so_far, at_key(b, kind)]) for kind in (is_string, b.not_(is_symbol)))
         self.ctx.fail(
             b.all(map(self.ctx.reducer.any, seen)), "an s-op holds both strings and numbers"
         )
+
+
+def _sops_compared(node: Node) -> list[Node]:
+    return [arg.args[0] if arg.op is Op.KEY else arg for arg in node.args]
+
+
+def _ordered_sops(program: Program) -> set[Node]:
+    """Those that a selector puts in order, other than against a constant."""
+    orderings = (node for node in program.nodes if node.is_pair and node.op in (Op.LT, Op.LE))
+    pairs = map(_sops_compared, orderings)
+    return {sop for pair in pairs if all(x.op is not Op.CONST for x in pair) for sop in pair}
 
 
 def node_origins(program: Program) -> dict[Node, Origin]:

@@ -9,10 +9,10 @@ from raspwire.compiler.graph.nodes import Op
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.keys import at_key
 from raspwire.compiler.ir.words import Word
-from raspwire.compiler.lower import coded, numbers
+from raspwire.compiler.lower import coded, numbers, numerals
 from raspwire.compiler.lower.context import Context
 from raspwire.compiler.lower.elementwise import COMPARISONS, lower_elementwise
-from raspwire.compiler.lower.values import Coded, Number, Value
+from raspwire.compiler.lower.values import Coded, Number, Numeral, Value
 
 _LARGEST_TABULATED = 64
 _MOST_PARTS = 64
@@ -35,14 +35,14 @@ def without_a_table(
     """None where the operation needs its operands as tables, or they are small enough."""
     if op not in (Op.ADD, Op.KEY, *COMPARISONS):
         return None
-    sides = [_parts(x) for x in operands]
+    if op is not Op.ADD and not any(isinstance(x, Joined) for x in operands):
+        return None
+    sides = [_parts(numerals.as_table(b, x) if isinstance(x, Numeral) else x) for x in operands]
     parts = [part for side in sides for part in side]
     if not all(sides) or len(parts) > _MOST_PARTS:
         return None
     if op is Op.ADD:
         return Joined(tuple(parts)) if coded.entries(parts) > _LARGEST_TABULATED else None
-    if not any(isinstance(x, Joined) for x in operands):
-        return None
     if op is Op.KEY:
         return Joined(tuple(coded.moved(b, x, lambda word: at_key(b, word)) for x in parts))
     return _compared(b, op, *sides)

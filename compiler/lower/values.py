@@ -1,6 +1,6 @@
 """How the atoms of an s-op are held in words."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import TypeAlias
@@ -55,11 +55,28 @@ class Coded:
 
 
 @dataclass(frozen=True, eq=False)
+class Numeral:
+    """The string of an integer token, as the token itself; or another atom, such as a filler."""
+
+    word: Word
+    tokens: Sequence[int]
+    """The vocabulary, in ascending order."""
+    others: dict[int, Atom]
+    """By their codes, which follow the last token and mean the same throughout a program."""
+
+    @property
+    def token_count(self) -> int:
+        """A range may be too long for `len`."""
+        tokens = self.tokens
+        return tokens.stop - tokens.start if isinstance(tokens, range) else len(tokens)
+
+
+@dataclass(frozen=True, eq=False)
 class Mixed:
     """A number at some positions, and a string, tuple or None at others."""
 
     is_symbol: Word
-    symbol: Coded
+    symbol: Coded | Numeral
     number: Number
 
 
@@ -70,7 +87,7 @@ class Row:
     elements: tuple["Value", ...]
 
 
-Value: TypeAlias = Number | Coded | Mixed | Row
+Value: TypeAlias = Number | Coded | Numeral | Mixed | Row
 Move: TypeAlias = Callable[[Word], Word]
 """Takes a word to other positions."""
 
@@ -81,6 +98,8 @@ def words_of(value: Value) -> list[Word]:
             return [value.numerator, *value.factors, value.is_float, value.is_bool]
         case Coded():
             return list(value.axes)
+        case Numeral():
+            return [value.word]
         case Mixed():
             return [value.is_symbol, *words_of(value.symbol), *words_of(value.number)]
     return [word for element in value.elements for word in words_of(element)]
