@@ -9,8 +9,9 @@ from pathlib import Path
 
 from flow import note
 
+from raspwire.boards.families import flow_of
 from raspwire.boards.jobs import digest
-from raspwire.boards.toolchain import TOOLS, find_tools
+from raspwire.boards.toolchain import find_tools
 from raspwire.compiler.files import cache_directory, write_atomically
 
 
@@ -24,7 +25,7 @@ def _report(script, verb, task, core):
     """Kept for as long as the Verilog, the script's folder and the tools stay the same."""
     note(f"{script.name} {verb} {task}, {'ours' if core else 'purpose-written'}")
     beside = [path.read_text() for path in sorted(script.parent.glob("*.*"))]
-    versions = [tool.version for tool in find_tools(TOOLS["ecp5"]).values()]
+    versions = [tool.version for tool in find_tools(flow_of("ecp5").tools).values()]
     key = digest(json.dumps([verb, task, core and core.verilog, beside, versions]))
     entry = cache_directory("benchmarks") / f"{key}.json"
     if not entry.exists():

@@ -8,6 +8,7 @@ from amaranth.hdl import Fragment
 
 from raspwire.boards.catalogue import Board
 from raspwire.boards.clocks import Clock, fastest_clock, oscillator_port, resting_ports
+from raspwire.boards.families import flow_of
 from raspwire.boards.folder import (
     CORE_FILE,
     VIRTUAL_FILE,
@@ -20,8 +21,8 @@ from raspwire.boards.folder import (
 )
 from raspwire.boards.folding import fold_to_fit
 from raspwire.boards.jobs import Progress, silently
-from raspwire.boards.routing import BITSTREAM, NoFit, Routed, board_products, route_board
-from raspwire.boards.toolchain import TOOLS, find_tools
+from raspwire.boards.routing import NoFit, Routed, bitstream_name, board_products, route_board
+from raspwire.boards.toolchain import find_tools
 from raspwire.boards.top import CORE, TOP, BoardTop, Link
 from raspwire.boards.uart import Uart
 from raspwire.compiler.design import Design, compile_design
@@ -75,11 +76,12 @@ def build(
     """
     link, attachments = link or Uart(), attachments or Attachments()
     hardware = _for_board(hardware, board, link)
+    flow = flow_of(board.part.family)
     board_name, board_files = board_reference(board)
     files = {**attachments.files, **board_files}
-    names = [*files, *board_products(board.part.family), CORE_FILE, VIRTUAL_FILE]
+    names = [*files, *board_products(flow), CORE_FILE, VIRTUAL_FILE]
     claim = claim_build_folder(folder, names, force)
-    find_tools(TOOLS[board.part.family])
+    find_tools(flow.tools)
     closed = (_close_folded if pick_fold else _close)(program, hardware, board, link, progress)
 
     interface, clock, routed = closed.design.interface, closed.clock, closed.routed
@@ -97,7 +99,7 @@ def build(
         clock_mhz=round(clock.mhz, 3),
         fmax_mhz=round(routed.fmax_mhz, 3),
         resources=routed.resources,
-        bitstream=BITSTREAM[board.part.family],
+        bitstream=bitstream_name(flow),
         has_own_layout=type(program.layout) is not Layout,
         tools=routed.tools,
         sha256={},

@@ -1,22 +1,22 @@
 """The clocks that a board's PLL can make, and the `sync` domain that runs on one."""
 
 from dataclasses import dataclass
+from functools import partial
 from math import ceil
 from typing import Any
 
 from amaranth.build import DiffPairs
-from amaranth.hdl import ClockDomain, ClockSignal, Const, Elaboratable, Instance, Module, Signal
+from amaranth.hdl import ClockDomain, ClockSignal, Const, Elaboratable, Module, Signal
 from amaranth.lib import io
 from amaranth.lib.cdc import FFSynchronizer
 
 from raspwire.boards.catalogue import Board
+from raspwire.boards.families import flow_of
+from raspwire.boards.families.flow import PllSite
 from raspwire.compiler.errors import RaspwireError
 
 # iCE40 block RAM reads as zero for about 3 microseconds after configuration.
 _RESET_MICROSECONDS = 15
-_ICE40_PLL_PADS = {("SG48", "35")}
-"""Pins whose ordinary input is lost when the PLL is on, so that the PLL must own the pad."""
-_ICE40_FILTER_BOUNDS = (17, 26, 44, 66, 101)
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class Clock:
 def fastest_clock(board: Board, at_most_mhz: float) -> Clock:
     """Never faster than asked, because the core is pipelined for that."""
     source = board.oscillator_mhz
-    settings = _ice40_clocks(source) if board.part.family == "ice40" else _ecp5_clocks(source)
-    clocks = [Clock(source), *settings]
+    settings = flow_of(board.part.family).pll_settings(source)
+    clocks = [Clock(source), *(Clock(*setting) for setting in settings)]
     slow_enough = [clock for clock in clocks if clock.mhz <= at_most_mhz * (1 + 1e-4)]
     if not slow_enough:
         slowest = min(clock.mhz for clock in clocks)
@@ -44,28 +44,6 @@ def fastest_clock(board: Board, at_most_mhz: float) -> Clock:
             f"give --clock {slowest:g} or more",
         )
     return max(slow_enough, key=lambda clock: round(clock.mhz, 6))
-
-
-def _ice40_clocks(source: float) -> list[Clock]:
-    return [
-        Clock(vco / 2**divq, (divr, divf, divq))
-        for divr in range(16)
-        if 10 <= source / (divr + 1) <= 133
-        for divf in range(128)
-        if 533 <= (vco := source / (divr + 1) * (divf + 1)) <= 1066
-        for divq in range(1, 7)
-        if 16 <= vco / 2**divq <= 275
-    ]
-
-
-def _ecp5_clocks(source: float) -> list[Clock]:
-    """CLKOP feeds back at the oscillator's rate, which leaves CLKOS any divisor of the VCO."""
-    factors = [n for n in range(1, 129) if 400 <= source * n <= 800 and 10 <= source <= 400]
-    return [
-        Clock(source * factor / divisor, (factor, divisor))
-        for factor in sorted(factors, key=lambda factor: abs(source * factor - 600))
-        for divisor in range(2, 129)
-    ]
 
 
 class ClockAndReset(Elaboratable):
@@ -82,10 +60,11 @@ class ClockAndReset(Elaboratable):
         locked = Signal(init=not self._clock.dividers)
         if not self._clock.dividers:
             m.d.comb += self._domain.clk.eq(_buffered(m, pin))
-        elif self._board.part.family == "ice40":
-            m.submodules.pll = self._ice40_pll(m, platform, pin, locked)
         else:
-            m.submodules.pll = self._ecp5_pll(_buffered(m, pin), locked)
+            mhz, dividers = self._board.oscillator_mhz, self._clock.dividers
+            buffered = partial(_buffered, m, pin)
+            site = PllSite(mhz, dividers, platform, pin, buffered, self._domain.clk, locked)
+            m.submodules.pll = flow_of(self._board.part.family).pll(site)
         platform.add_clock_constraint(self._domain.clk, self._clock.mhz * 1e6)
 
         pressed = Const(0)
@@ -104,54 +83,6 @@ class ClockAndReset(Elaboratable):
         m.d.start += in_reset.eq(~timer[-1])
         m.d.comb += self._domain.rst.eq(in_reset)
         return m
-
-    def _ice40_pll(self, m: Module, platform: Any, pin: Any, locked: Signal) -> Instance:
-        divr, divf, divq = self._clock.dividers
-        compared_mhz = self._board.oscillator_mhz / (divr + 1)
-        if (platform.package, pin.io.metadata[0].name) in _ICE40_PLL_PADS:
-            cell, source = "SB_PLL40_PAD", {"i_PACKAGEPIN": pin.io}
-        else:
-            cell, source = "SB_PLL40_CORE", {"i_REFERENCECLK": _buffered(m, pin)}
-        return Instance(
-            cell,
-            p_FEEDBACK_PATH="SIMPLE",
-            p_DIVR=divr,
-            p_DIVF=divf,
-            p_DIVQ=divq,
-            p_FILTER_RANGE=1 + sum(compared_mhz >= bound for bound in _ICE40_FILTER_BOUNDS),
-            i_RESETB=Const(1),
-            i_BYPASS=Const(0),
-            o_PLLOUTGLOBAL=self._domain.clk,
-            o_LOCK=locked,
-            **source,
-        )
-
-    def _ecp5_pll(self, source: Signal, locked: Signal) -> Instance:
-        factor, divisor = self._clock.dividers
-        feedback = Signal()
-        return Instance(
-            "EHXPLLL",
-            a_ICP_CURRENT="12",
-            a_LPF_RESISTOR="8",
-            a_MFG_ENABLE_FILTEROPAMP="1",
-            a_MFG_GMCREF_SEL="2",
-            p_CLKI_DIV=1,
-            p_CLKFB_DIV=1,
-            p_FEEDBK_PATH="CLKOP",
-            p_CLKOP_ENABLE="ENABLED",
-            p_CLKOP_DIV=factor,
-            p_CLKOP_CPHASE=factor - 1,
-            p_CLKOS_ENABLE="ENABLED",
-            p_CLKOS_DIV=divisor,
-            p_CLKOS_CPHASE=divisor - 1,
-            i_RST=Const(0),
-            i_STDBY=Const(0),
-            i_CLKI=source,
-            i_CLKFB=feedback,
-            o_CLKOP=feedback,
-            o_CLKOS=self._domain.clk,
-            o_LOCK=locked,
-        )
 
 
 def oscillator_port(platform: Any) -> str:

@@ -1,4 +1,4 @@
-"""Puts a bitstream on a board, through iceprog or openFPGALoader."""
+"""Puts a bitstream on a board, through its family's own programmer or openFPGALoader."""
 
 import re
 import shlex
@@ -9,6 +9,7 @@ from typing import Literal
 from serial.tools import list_ports
 
 from raspwire.boards.catalogue import Board, Programmer
+from raspwire.boards.families import flow_of
 from raspwire.boards.folder import Build
 from raspwire.boards.toolchain import system_tool
 from raspwire.compiler.errors import CheckFailed, RaspwireError
@@ -97,10 +98,9 @@ def plan_flashing(
         return Flashing(build, board, "unknown", ())
     to_sram = programmer.has_sram_mode and not to_flash
     product = programmer.usb_product if cable is None else _CABLE_PRODUCTS.get(cable)
-    if board.part.family == "ice40" and cable is None and _prefers_iceprog():
-        command = ["iceprog", *["-S"] * to_sram]
-        if serial is not None:
-            command += ["-d", f"s:{_FTDI:#06x}:{programmer.usb_product:#06x}:{serial}"]
+    own = flow_of(board.part.family).programmer
+    if own is not None and cable is None and _is_preferred(own.tool):
+        command = [own.tool, *own.options(to_sram, _FTDI, programmer.usb_product, serial)]
     else:
         command = _loader_command(programmer, to_sram, serial, cable)
     # An absolute path is never taken for an option.
@@ -119,8 +119,8 @@ def _loader_command(
     return [*command, *(["--write-sram"] if to_sram else ["--write-flash", "--verify"])]
 
 
-def _prefers_iceprog() -> bool:
-    return _is_installed("iceprog") or not _is_installed("openFPGALoader")
+def _is_preferred(tool: str) -> bool:
+    return _is_installed(tool) or not _is_installed("openFPGALoader")
 
 
 def _is_installed(name: str) -> bool:

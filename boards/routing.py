@@ -8,27 +8,17 @@ from typing import Any, NamedTuple
 
 from raspwire.boards.catalogue import Board
 from raspwire.boards.clocks import Clock
+from raspwire.boards.families import flow_of
+from raspwire.boards.families.flow import Flow
 from raspwire.boards.jobs import Job, Progress, ToolFailed, silently
-from raspwire.boards.toolchain import TOOLS, find_tools
+from raspwire.boards.toolchain import find_tools
 from raspwire.boards.top import CORE, TOP, BoardTop, Link
 from raspwire.compiler.errors import CheckFailed
 from raspwire.compiler.interface.hardware import Family
 from raspwire.compiler.interface.ports import Interface
-from raspwire.compiler.target.chips import Resources
-
-BITSTREAM: dict[Family, str] = {"ice40": f"{TOP}.bin", "ecp5": f"{TOP}.bit"}
-PINS: dict[Family, str] = {"ice40": f"{TOP}.pcf", "ecp5": f"{TOP}.lpf"}
+from raspwire.compiler.target.chips import RESOURCE_NAMES, Resources
 
 REPORT = "report.json"
-_CELLS = {
-    "ICESTORM_LC": "luts",
-    "ICESTORM_RAM": "brams",
-    "ICESTORM_DSP": "dsps",
-    "TRELLIS_COMB": "luts",
-    "TRELLIS_FF": "ffs",
-    "DP16KD": "brams",
-    "MULT18X18D": "dsps",
-}
 _REMEDIES = {
     "luts": "lower --max-len or --vocab, raise --fold, lower --clock",
     "ffs": "lower --clock or --max-len, raise --fold",
@@ -93,7 +83,7 @@ def route_board(
     progress: Progress = silently,
 ) -> Routed:
     """Builds a bitstream round the Verilog module `CORE`, whether or not it meets timing."""
-    family = board.part.family
+    flow = flow_of(board.part.family)
     platform = board.platform()
     platform.add_file(f"{CORE}.sv", core)
     plan = platform.prepare(
@@ -101,20 +91,24 @@ def route_board(
         TOP,
         emit_src=False,
         verbose=True,
-        synth_opts=_synthesis_options(family, dsps and board.part.resources.dsps > 0),
+        synth_opts=flow.synthesis(dsps and board.part.resources.dsps > 0),
         nextpnr_opts=" ".join(_routing_options(clock.mhz, seed)),
     )
     commands = json.loads(plan.files[f"build_{TOP}.json"])["commands"]
-    return _route(family, plan.files, commands, board_products(family), progress)
+    return _route(flow, plan.files, commands, board_products(flow), progress)
 
 
-def board_products(family: Family) -> list[str]:
-    """The names of the files that `route_board` gives."""
-    return [BITSTREAM[family], PINS[family], *_logs(family)]
+def bitstream_name(flow: Flow) -> str:
+    return TOP + flow.bitstream_suffix
 
 
-def _logs(family: Family) -> list[str]:
-    return ["yosys.log", f"nextpnr-{family}.log", REPORT]
+def board_products(flow: Flow) -> list[str]:
+    """The names of the files that `route_board` gives: the bitstream, the pins, then logs."""
+    return [bitstream_name(flow), TOP + flow.pins_suffix, *_logs(flow)]
+
+
+def _logs(flow: Flow) -> list[str]:
+    return ["yosys.log", f"{flow.router}.log", REPORT]
 
 
 def route_core(
@@ -127,29 +121,22 @@ def route_core(
     seed: int = 1,
     progress: Progress = silently,
 ) -> Routed:
-    """Routes a module clocked by `clk` with no pins, on an iCE40 UP5K or an ECP5 85F of speed 6.
+    """Routes a module clocked by `clk` with no pins, on the chip that the family is priced as.
 
     A register on each port bit brings the ports' paths into the timing, and counts as a resource.
     """
-    tools = find_tools(["yosys"])
+    flow, tools = flow_of(family), find_tools(["yosys"])
     listing = f"read_verilog -sv -lib core.v; select {top}; write_json ports.json"
     job = Job({"core.v": verilog}, [["yosys", "-p", listing]], ["ports.json"], tools)
     ports = json.loads(job.run()["ports.json"])["modules"][top]["ports"]
     script = "read_verilog -sv core.v ring.v; "
-    script += f"synth_{family} {_synthesis_options(family, dsps)} -top raspwire_ring; "
-    if family == "ice40":
-        # nextpnr-ice40 has no out-of-context mode, but does not mind undriven nets.
+    script += f"synth_{family} {flow.synthesis(dsps)} -top raspwire_ring; "
+    if flow.pinless_needs_no_ports:
         script += "delete -port raspwire_ring/port_*; "
-        chip = ["--up5k", "--package", "sg48", "--pcf-allow-unconstrained"]
-    else:
-        chip = ["--85k", "--speed", "6", "--out-of-context"]
-    commands = [
-        ["yosys", "-p", f"{script}write_json ring.json"],
-        [f"nextpnr-{family}", *chip, "--json", "ring.json", *_routing_options(clock_mhz, seed)],
-    ]
-    return _route(
-        family, {"core.v": verilog, "ring.v": _ring(top, ports)}, commands, _logs(family), progress
-    )
+    options = [*flow.pinless_options, "--json", "ring.json", *_routing_options(clock_mhz, seed)]
+    commands = [["yosys", "-p", f"{script}write_json ring.json"], [flow.router, *options]]
+    files = {"core.v": verilog, "ring.v": _ring(top, ports)}
+    return _route(flow, files, commands, _logs(flow), progress)
 
 
 def _ring(top: str, ports: Mapping[str, Any]) -> str:
@@ -169,32 +156,26 @@ def _ring(top: str, ports: Mapping[str, Any]) -> str:
     return "\n".join([f"module raspwire_ring({', '.join(outer)});", *body, instance, "endmodule\n"])
 
 
-def _synthesis_options(family: Family, dsps: bool) -> str:
-    if family == "ice40":
-        return "-dsp" if dsps else ""
-    return "-nowidelut" if dsps else "-nowidelut -nodsp"
-
-
 def _routing_options(clock_mhz: float, seed: int) -> list[str]:
     timing = ["--freq", f"{clock_mhz:.3f}", "--timing-allow-fail"]
     return [*timing, "--seed", str(seed), "--report", REPORT]
 
 
 def _route(
-    family: Family,
+    flow: Flow,
     files: Mapping[str, str | bytes],
     commands: Sequence[Sequence[str]],
     products: Sequence[str],
     progress: Progress,
 ) -> Routed:
-    tools = find_tools(TOOLS[family])
+    tools = find_tools(flow.tools)
     job = Job(files, commands, products, tools)
     try:
         made = job.run(progress)
     except ToolFailed as failure:
-        raise _as_no_fit(failure) or failure from None
+        raise _as_no_fit(flow, failure) or failure from None
     report = json.loads(made[REPORT])
-    used, _ = _utilisation(made[f"nextpnr-{family}.log"].decode(errors="replace"))
+    used, _ = _utilisation(flow, made[f"{flow.router}.log"].decode(errors="replace"))
     versions = {name: tool.version for name, tool in tools.items()}
     return Routed(used, _clocks(report), critical_path(report), made, versions)
 
@@ -208,19 +189,19 @@ def _clocks(report: Mapping[str, Any]) -> list[ClockTiming]:
     return sorted(clocks, key=lambda clock: clock.fmax_mhz / clock.wanted_mhz)
 
 
-def _utilisation(log: str) -> tuple[Resources, Resources]:
+def _utilisation(flow: Flow, log: str) -> tuple[Resources, Resources]:
     """Used and available. Unlike the report, nextpnr's log has them when placement fails too."""
-    used, available = dict.fromkeys(_CELLS.values(), 0), dict.fromkeys(_CELLS.values(), 0)
+    used, available = dict.fromkeys(RESOURCE_NAMES, 0), dict.fromkeys(RESOURCE_NAMES, 0)
     for cell, count, supply in re.findall(r"(\w+): +(\d+)/ *(\d+) +\d+%", log):
-        if cell in _CELLS:
-            used[_CELLS[cell]], available[_CELLS[cell]] = int(count), int(supply)
-    if shared := re.findall(r"(\d+) LCs used as (?:LUT4 and DFF|DFF only)", log):
+        if kind := flow.cell_resources.get(cell):
+            used[kind], available[kind] = int(count), int(supply)
+    if flow.paired_ffs and (shared := re.findall(flow.paired_ffs, log)):
         used["ffs"], available["ffs"] = sum(map(int, shared)), available["luts"]
     return Resources(**used), Resources(**available)
 
 
-def _as_no_fit(failure: ToolFailed) -> NoFit | None:
-    used, available = _utilisation(failure.log)
+def _as_no_fit(flow: Flow, failure: ToolFailed) -> NoFit | None:
+    used, available = _utilisation(flow, failure.log)
     if excess := used.excess(available):
         return NoFit("the design does not fit: it needs", excess)
     if re.search(r"ERROR: .*(legal placement|[Ff]ailed to (place|route|expand))", failure.log):

@@ -10,6 +10,7 @@ from amaranth.lib.wiring import Out
 
 from raspwire.boards.catalogue import Board
 from raspwire.boards.clocks import Clock
+from raspwire.boards.families import flow_of
 from raspwire.compiler.errors import RaspwireError
 from raspwire.hdl.link.format import WireFormat
 from raspwire.hdl.link.serial import SerialLink
@@ -19,8 +20,6 @@ from raspwire.hdl.link.uart import MIN_CLOCKS_PER_BIT
 _ANY_ADAPTER_BAUD = 115_200
 _LOWEST_BAUD = 1200
 _BRIDGE_TOLERANCE = 0.01
-_LEAST_BUFFER = {"ice40": 1024, "ecp5": 4096}
-"""Three block RAMs of each."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,8 @@ class Uart:
 
     def gateware(self, board: Board, wire: WireFormat, clock: Clock) -> wiring.Component:
         assert self.baud is not None
-        return _UartPins(wire, clock.mhz * 1e6 / self.baud, _LEAST_BUFFER[board.part.family])
+        least_buffer = flow_of(board.part.family).least_uart_buffer
+        return _UartPins(wire, clock.mhz * 1e6 / self.baud, least_buffer)
 
     def to_json(self) -> dict[str, Any]:
         return {"kind": "uart", "baud": self.baud}

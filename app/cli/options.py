@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -13,11 +13,17 @@ from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.graph.program import Arrays, Layout, Problem
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.target.chips import families
 from raspwire.inputs.arrays import read_arrays
 from raspwire.inputs.decoding import STANDARD_INPUT
 from raspwire.inputs.files import read_frames
 from raspwire.inputs.text import TextReader
 from raspwire.recipe import Recipe
+
+if TYPE_CHECKING:
+    _FamilyName = str
+else:
+    _FamilyName = Literal[*reversed(families())]  # from which typer takes the choices
 
 
 def _panel(title: str) -> Callable[..., Any]:
@@ -108,7 +114,7 @@ class HardwareOptions:
     ] = None
     clock: Annotated[float | None, _hardware("--clock", "The clock to aim for.", "MHZ")] = None
     family: Annotated[
-        Literal["ice40", "ecp5"] | None,
+        _FamilyName | None,
         _hardware("--family", "The chips to aim for. By default the board's, or ecp5."),
     ] = None
     multipliers: Annotated[

@@ -1,15 +1,15 @@
 """What a virtual board simulates: the board top's Verilog, or a bitstream turned back into some."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any, NamedTuple
 
 from raspwire.boards.clocks import Clock
+from raspwire.boards.families import flow_of, flows
 from raspwire.boards.folder import CORE_FILE, VIRTUAL_FILE, Build, Record
 from raspwire.boards.jobs import Job, Progress
-from raspwire.boards.routing import BITSTREAM, PINS, route_board
+from raspwire.boards.routing import board_products, route_board
 from raspwire.boards.toolchain import find_tools, system_tool, yosys_data
 from raspwire.boards.top import TOP
 from raspwire.boards.uart import Uart
@@ -70,29 +70,25 @@ def unpacked_bitstream(build: Build, progress: Progress) -> VirtualChip:
     The core's Verilog is unchanged, so the design ID that the board reports is still true.
     """
     board, record = build.board(), build.record
-    if board.part.family != "ice40":
+    flow = flow_of(board.part.family)
+    if (unpacker := flow.unpacker) is None:
+        able = " or ".join(other.title for other in flows().values() if other.unpacker)
         raise RaspwireError(
-            f"only iCE40 bitstreams can be simulated, and {board.name} has an ECP5",
-            "drop --bitstream, or build for an iCE40 board",
+            f"only {able} bitstreams can be simulated, and {board.name} has an {flow.title}",
+            f"drop --bitstream, or build for an {able} board",
         )
-    tools = find_tools(["icepack"]) | {"icebox_vlog": system_tool("icebox_vlog")}
+    tools = find_tools([flow.packer]) | {unpacker.tool: system_tool(unpacker.tool)}
     clock = Clock(board.oscillator_mhz)
     link = Uart().simulated(clock)
     core = build.read(CORE_FILE).decode()
     routed = route_board(board, link, build.interface, core, clock, dsps=False, progress=progress)
 
-    bitstream, pins = BITSTREAM["ice40"], PINS["ice40"]
-    package = board.platform().package.lower()
-    commands = [
-        ["icepack", "-u", bitstream, "top.asc"],
-        ["icebox_vlog", "-s", "-n", TOP, "-d", package, "-p", pins, "top.asc"],
-    ]
+    bitstream, pins, *_ = board_products(flow)
+    commands = unpacker.commands(bitstream, pins, board.platform().package, TOP)
     files = {name: routed.files[name] for name in (bitstream, pins)}
-    verilog = Job(files, commands, ["icebox_vlog.log"], tools).run(progress)["icebox_vlog.log"]
-    sources = {
-        "unpacked.v": _without_redeclared_ports(verilog.decode()),
-        "cells.v": yosys_data("ice40/cells_sim.v"),
-    }
+    printed = f"{unpacker.tool}.log"
+    verilog = Job(files, commands, [printed], tools).run(progress)[printed].decode()
+    sources = {"unpacked.v": unpacker.mended(verilog), "cells.v": yosys_data(unpacker.models)}
 
     differences = ["it is placed and routed anew, and its timing is not simulated"]
     if record.clock_mhz != clock.mhz:
@@ -102,13 +98,7 @@ def unpacked_bitstream(build: Build, progress: Progress) -> VirtualChip:
     if record.resources.dsps:
         differences.append(f"LUTs do the work of {record.resources.dsps} DSP blocks")
     differences += _link_differences(record.link, link.to_json())
-    return VirtualChip(
-        sources, clock, link.to_json(), differences, {"NO_ICE40_DEFAULT_ASSIGNMENTS": 1}
-    )
-
-
-def _without_redeclared_ports(verilog: str) -> str:
-    return re.sub(r"^wire \w+__io;\n", "", verilog, flags=re.MULTILINE)
+    return VirtualChip(sources, clock, link.to_json(), differences, unpacker.defines)
 
 
 def _link_differences(real: Mapping[str, Any], simulated: Mapping[str, Any]) -> list[str]:

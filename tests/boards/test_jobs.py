@@ -2,9 +2,10 @@ import sys
 
 import pytest
 
+from raspwire.boards.families import flow_of
 from raspwire.boards.jobs import Job, ToolFailed
 from raspwire.boards.routing import route_core
-from raspwire.boards.toolchain import TOOLS, Tool, find_tools, survey
+from raspwire.boards.toolchain import Tool, find_tools, survey
 from raspwire.compiler.errors import RaspwireError
 
 COPY = "import os, shutil; shutil.copy('in', 'out'); print(os.urandom(8))"
@@ -46,19 +47,19 @@ def test_a_failure_keeps_its_log_and_is_not_cached(cache):
 
 def test_a_toolchain_is_chosen_whole(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert all(tool.is_yowasp for tool in find_tools(TOOLS["ice40"]).values())
+    assert all(tool.is_yowasp for tool in find_tools(flow_of("ice40").tools).values())
     assert "not installed" in str(survey()["iceprog"])
     monkeypatch.setenv("RASPWIRE_TOOLCHAIN", "system")
     with pytest.raises(RaspwireError, match="system toolchain lacks yosys, nextpnr-ecp5, ecppack"):
-        find_tools(TOOLS["ecp5"])
+        find_tools(flow_of("ecp5").tools)
 
 
 def test_a_variable_names_one_tool(monkeypatch):
     monkeypatch.setenv("NEXTPNR_ICE40", sys.executable)
-    assert find_tools(TOOLS["ice40"])["nextpnr-ice40"].version.startswith("system Python 3")
+    assert find_tools(flow_of("ice40").tools)["nextpnr-ice40"].version.startswith("system Python 3")
     monkeypatch.setenv("NEXTPNR_ICE40", "no such program")
     with pytest.raises(RaspwireError, match="NEXTPNR_ICE40 is 'no such program'"):
-        find_tools(TOOLS["ice40"])
+        find_tools(flow_of("ice40").tools)
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """Build folders without the minutes of place and route."""
 
-from raspwire.boards.routing import BITSTREAM, ClockTiming, Routed
+from raspwire.boards.families import flow_of
+from raspwire.boards.routing import ClockTiming, Routed, bitstream_name
 from raspwire.compiler.target.chips import Resources
 from support.command_line import raspwire
 
@@ -14,7 +15,7 @@ def skip_routing(monkeypatch, fmax=lambda clock, seed: 500):
     def route(board, link, interface, core, clock, *, dsps, seed, progress):
         tries.append((clock.mhz, seed, interface.hardware))
         timing = ClockTiming("clk", fmax(clock.mhz, seed), clock.mhz)
-        files = {BITSTREAM[board.part.family]: b"not a bitstream"}
+        files = {bitstream_name(flow_of(board.part.family)): b"not a bitstream"}
         return Routed(Resources(1, 1, 0, 0), [timing], [], files, {})
 
     monkeypatch.setattr("raspwire.boards.build.route_board", route)
