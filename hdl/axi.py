@@ -88,7 +88,7 @@ class AxiCore(wiring.Component):
         write, read = flags.write_port(), flags.read_port()
         newest, oldest, seen = Signal(bits), Signal(bits), Signal()
         enters = core.i.valid & core.i.ready
-        is_last = core.i.payload.last if hardware.is_serial else Const(1)
+        is_last = core.i.payload.last if core.interface.shape.is_serial else Const(1)
         is_taken = core.o.ready if hardware.flow_control else 1
         m.d.comb += [write.addr.eq(newest), write.data.eq(seen | is_malformed), write.en.eq(enters)]
         with m.If(enters):

@@ -110,7 +110,7 @@ class Explanation:
     def rate(self) -> str:
         interface = self.design.interface
         beat = "token" if interface.shape.is_serial else "frame"
-        clocks = interface.clocks_per_step or interface.hardware.fold * interface.max_passes
+        clocks = interface.clocks_per_step or interface.shape.clocks * interface.max_passes
         period = "clock" if clocks == 1 else f"{clocks} clocks"
         return f"a {beat} every {period}{' or sooner' * interface.can_halt}"
 

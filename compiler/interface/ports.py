@@ -64,7 +64,7 @@ class Interface:
 
     @property
     def has_keep(self) -> bool:
-        return self.lanes > 1 and self.problem.min_len < self.problem.max_len
+        return self.shape.is_wide and self.problem.min_len < self.problem.max_len
 
     @property
     def input_width(self) -> int:

@@ -42,7 +42,7 @@ class CoreSocket(wiring.Component):
 
         if self._interface.parameters:
             _drive(m, self.c, pins, "c_axis")
-        if self._interface.lanes > 1:
+        if self._interface.shape.is_wide:
             self._gather_and_scatter(m, pins)
             return m
         _drive(m, self.i, pins, "s_axis")

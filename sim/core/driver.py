@@ -58,7 +58,7 @@ class ScriptPlayer:
         self._interface = interface = script.interface
         self._read_port = read
         self._random = Random(script.seed)
-        self._depth = interface.latency + interface.hardware.fold * interface.problem.max_len + 8
+        self._depth = interface.latency + interface.shape.most_clocks(interface.problem.max_len) + 8
         self._patience = self._depth * (4 + (interface.max_generated or 0))
 
     def clocks(self) -> Iterator[Pins]:
@@ -100,7 +100,7 @@ class ScriptPlayer:
         interface = self._interface
         frames, *loads = sources = self._sources(transfers, traffic)
         sink = _Sink(interface, transfers, results, self._read)
-        meter = _Meter(self.recording, interface.hardware.fold) if traffic is None else None
+        meter = _Meter(self.recording, interface.shape.clocks) if traffic is None else None
         waited = 0
         while not sink.has_everything or any(source.queue for source in sources):
             has_gap, is_ready = (False, True) if traffic is None else traffic.next(sink)

@@ -29,8 +29,8 @@ _BEARABLE_ON_ICARUS = 300_000_000
 def fastest_simulator(design: Design, lengths: range) -> Simulator:
     interface = design.interface
     choices = token_count(interface.problem.vocabulary)
-    beats = sum(choices**length * (length if interface.lanes == 1 else 1) for length in lengths)
-    clocks = beats * interface.hardware.fold * interface.max_passes
+    clocks = sum(choices**length * interface.shape.clocks_for(length) for length in lengths)
+    clocks *= interface.max_passes
     clocks += sum(choices**length for length in lengths) * _generating_clocks(interface)
     work = clocks * sum(len(p.netlist.cells) + _CELLS_IN_A_SHELL for p in design.pipelines)
     if work <= _WORTH_A_VERILATOR_BUILD and _obstacle("icarus") is None:
@@ -79,7 +79,7 @@ def simulate_all(
 
 def _model(design: Design, verilog: str, top: str) -> VerilogModel:
     interface = design.interface
-    one_frame = interface.latency + interface.hardware.fold * interface.problem.max_len + 8
+    one_frame = interface.latency + interface.shape.most_clocks(interface.problem.max_len) + 8
     waiting = design.controller.capacity if design.controller else 1
     defines = {
         "CORE": f"\\{top}",  # escaped, in case it is a keyword
@@ -148,7 +148,7 @@ def _fault(
             break
     else:
         return "the circuit never finishes its result"
-    sent = len(frame) if interface.lanes == 1 else 1
+    sent = interface.shape.beats(len(frame))
     if interface.max_generated is None and len(beats) != sent:
         return f"the circuit answers {sent} beats with {len(beats)}"
     if (differs := difference(interface, expected, beats)) is not None:

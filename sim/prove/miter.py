@@ -71,14 +71,14 @@ class Miter(wiring.Component):  # type: ignore[misc]
         wires = {f"{port.direction[0]}_{port.name}": pins[port.name] for port in ports}
         m.submodules += Instance(name, i_clk=ClockSignal(), **wires)
 
-        is_serial = interface.lanes == 1
-        beats = self.length if is_serial else Const(1)
+        is_wide = interface.shape.is_wide
+        beats = Const(1) if is_wide else self.length
         keep = Cat(self.length > at for at in range(self._longest))
         sent, received = Signal.like(self.length), Signal.like(self.length)
         m.d.comb += [
             pins["rst"].eq(~started),
             pins["s_axis_tvalid"].eq(started & (sent < beats)),
-            pins["s_axis_tdata"].eq(frame.word_select(sent, self._width) if is_serial else frame),
+            pins["s_axis_tdata"].eq(frame if is_wide else frame.word_select(sent, self._width)),
             pins["s_axis_tlast"].eq(sent + 1 == beats),
             pins["m_axis_tready"].eq(1),
         ]
@@ -93,18 +93,17 @@ class Miter(wiring.Component):  # type: ignore[misc]
         with m.If(started & pins["m_axis_tvalid"]):
             m.d.sync += [received.eq(received + 1), is_flagged.eq(error)]
             m.d.sync += is_misshapen.eq(is_misshapen | misfit)
-            if is_serial:
-                m.d.sync += word.eq(Mux(received == position, data, word))
-            else:
+            if is_wide:
                 m.d.sync += word.eq(data.word_select(position, len(word)))
+            else:
+                m.d.sync += word.eq(Mux(received == position, data, word))
         is_whole = (received == beats) & ~is_misshapen
         return _Result(is_whole, is_flagged, Encoded(interface.result, word))
 
 
 def clocks_for(interface: Interface, length: int) -> int:
     """Enough for the reset, the wait for the first step, the frame and its result."""
-    beats = length if interface.lanes == 1 else 1
-    return interface.latency + interface.hardware.fold * (beats + 1) + 4
+    return interface.latency + interface.shape.clocks + interface.shape.clocks_for(length) + 4
 
 
 class Encoded(NamedTuple):
