@@ -12,7 +12,6 @@ from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.interface.manifest import FILE_NAME, Estimate, Manifest
 from raspwire.compiler.interface.port_style import PLAIN, PortStyle
 from raspwire.compiler.interface.ports import Interface
-from raspwire.compiler.output_kinds import manifest_text
 from raspwire.compiler.outputs import Claim, FileKind
 from raspwire.recipe import Recipe
 
@@ -109,7 +108,7 @@ class Circuit:
         folder, extras = Path(folder), extras or {}
         claim = claim_core_folder(folder, self.top, extras, force)
         source = None if recipe is None else recipe.to_json(folder)
-        manifest = manifest_text(replace(self.manifest, source=source))
+        manifest = replace(self.manifest, source=source).text()
         texts = {f"{self.top}.v": self.verilog, **extras, FILE_NAME: manifest}
         claim.write({folder / name: text for name, text in texts.items()})
         return folder / f"{self.top}.v"

@@ -10,7 +10,7 @@ from raspwire.boards.jobs import digest
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.interface.manifest import FILE_NAME, Manifest
 from raspwire.compiler.interface.ports import Interface
-from raspwire.compiler.output_kinds import ANY_MANIFEST, VERILOG, manifest_text
+from raspwire.compiler.output_kinds import ANY_MANIFEST, VERILOG
 from raspwire.compiler.outputs import Claim, FileKind, is_own
 from raspwire.compiler.target.chips import Resources
 
@@ -53,9 +53,6 @@ class BuildRecord:
     tools: Mapping[str, str]
     sha256: Mapping[str, str]
     """Of each file, so that those of two builds are never mixed."""
-
-
-Record = BuildRecord  # as sim/virtual imports it
 
 
 @dataclass(frozen=True)
@@ -155,7 +152,7 @@ def write_build(
     record = replace(record, sha256={name: digest(files[name]) for name in sorted(files)})
     manifest = replace(manifest, build=asdict(record))
     contents = {folder / name: content for name, content in files.items()}
-    contents[folder / FILE_NAME] = manifest_text(manifest).encode()
+    contents[folder / FILE_NAME] = manifest.text().encode()
     others = [path for path in _recorded_files(folder) if path not in contents]
     claim.write(contents, [path for path in others if _is_outdated(path, folder, originals)])
     return Build(folder, manifest, record)

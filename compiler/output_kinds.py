@@ -90,10 +90,6 @@ VECTORS = FileKind(
 )
 
 
-def manifest_text(manifest: Manifest) -> str:
-    return json.dumps(manifest.to_json(), indent=2) + "\n"
-
-
 def own_manifest(folder: Path) -> Manifest | None:
     """None if the folder's design.json is missing or another's, or somebody has added to it."""
     try:

@@ -14,11 +14,7 @@ from find_libpython import find_libpython
 from raspwire.compiler.errors import CheckFailed, RaspwireError
 from raspwire.sim.simulators import Simulator, VerilogModel, build_model, last_lines
 
-__all__ = ["Simulation", "Simulator", "VerilogModel", "run_bench", "shared_libpython"]
-
 _SECONDS_TO_STOP = 5
-
-Model = VerilogModel  # as sim/virtual imports it
 
 
 def run_bench(

@@ -77,10 +77,13 @@ class Manifest:
             **{name: dict(section) for name, section in sections.items() if section is not None},
         }
 
+    def text(self) -> str:
+        return json.dumps(self.to_json(), indent=2) + "\n"
+
     def write(self, folder: Path) -> Path:
         """Write it after the files that it describes: it marks the folder as finished."""
         path = folder / FILE_NAME
-        write_atomically(path, json.dumps(self.to_json(), indent=2) + "\n")
+        write_atomically(path, self.text())
         return path
 
     @staticmethod

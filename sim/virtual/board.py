@@ -10,11 +10,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Protocol
 
-from raspwire.boards.folder import Build, Record
+from raspwire.boards.folder import Build, BuildRecord
 from raspwire.boards.host.transport import Transport
 from raspwire.boards.jobs import Progress, silently
 from raspwire.compiler.errors import RaspwireError
-from raspwire.sim.runner import Model, Simulation, Simulator
+from raspwire.sim.runner import Simulation
+from raspwire.sim.simulators import Simulator, VerilogModel
 from raspwire.sim.virtual.chips import VirtualChip, board_top, unpacked_bitstream
 from raspwire.sim.virtual.settings import ADDRESS_FILE, SETTINGS_VARIABLE, BenchSettings
 from raspwire.sim.virtual.uart import VirtualUart
@@ -34,7 +35,7 @@ class VirtualLink(Protocol):
     def bench(self) -> str:
         """The cocotb module, which reads `BenchSettings` and writes `ADDRESS_FILE`."""
 
-    def model(self, chip: VirtualChip, record: Record) -> Model: ...
+    def model(self, chip: VirtualChip, record: BuildRecord) -> VerilogModel: ...
 
     def connect(self, address: str) -> Transport: ...
 

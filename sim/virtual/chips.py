@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 from raspwire.boards.clocks import Clock
 from raspwire.boards.families import flow_of, flows
-from raspwire.boards.folder import CORE_FILE, VIRTUAL_FILE, Build, Record
+from raspwire.boards.folder import CORE_FILE, VIRTUAL_FILE, Build, BuildRecord
 from raspwire.boards.jobs import Job, Progress
 from raspwire.boards.routing import board_products, route_board
 from raspwire.boards.toolchain import find_tools, system_tool, yosys_data
 from raspwire.boards.top import TOP
 from raspwire.boards.uart import Uart
 from raspwire.compiler.errors import RaspwireError
-from raspwire.sim.runner import Model
+from raspwire.sim.simulators import VerilogModel
 
 
 class BenchPin(NamedTuple):
@@ -36,7 +36,7 @@ class VirtualChip:
     """From the bitstream that `flash` would send."""
     defines: Mapping[str, object] = field(default_factory=dict)
 
-    def on_bench(self, record: Record, link_pins: Sequence[BenchPin]) -> Model:
+    def on_bench(self, record: BuildRecord, link_pins: Sequence[BenchPin]) -> VerilogModel:
         """The chip in a module whose ports are `oscillator` and these pins."""
         pins = [BenchPin(record.oscillator_port, "input", "oscillator"), *link_pins]
         # Some of the chip's ports are inout, and those can be joined only to wires.
@@ -52,7 +52,7 @@ class VirtualChip:
         chip = f"{TOP} chip({', '.join(f'.{port}({port})' for port in joined)});"
         lines = [f"module virtual_board({', '.join(ports)});", *wires, chip, "endmodule\n"]
         sources = {**self.sources, "virtual_board.v": "\n".join(lines)}
-        return Model("virtual_board", sources, self.defines, [pin.name for pin in pins])
+        return VerilogModel("virtual_board", sources, self.defines, [pin.name for pin in pins])
 
 
 def board_top(build: Build) -> VirtualChip:

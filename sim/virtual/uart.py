@@ -2,10 +2,10 @@
 
 import os
 
-from raspwire.boards.folder import Record
+from raspwire.boards.folder import BuildRecord
 from raspwire.boards.host.serial_port import SerialTransport
 from raspwire.compiler.errors import RaspwireError
-from raspwire.sim.runner import Model
+from raspwire.sim.simulators import VerilogModel
 from raspwire.sim.virtual.chips import BenchPin, VirtualChip
 
 _PINS = [BenchPin("uart_0__rx__io", "input", "rx"), BenchPin("uart_0__tx__io", "output", "tx")]
@@ -15,7 +15,7 @@ _TERMINAL_BAUD = 230_400  # a pseudo-terminal ignores it, but macOS refuses unus
 class VirtualUart:
     bench = "raspwire.sim.virtual.uart_bench"
 
-    def model(self, chip: VirtualChip, record: Record) -> Model:
+    def model(self, chip: VirtualChip, record: BuildRecord) -> VerilogModel:
         if os.name != "posix":
             raise RaspwireError("a virtual UART needs pseudo-terminals", "use Linux, macOS or WSL")
         return chip.on_bench(record, _PINS)

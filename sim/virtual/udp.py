@@ -6,8 +6,8 @@ from importlib import resources
 
 from raspwire.boards.ethernet.phy import RESOURCE
 from raspwire.boards.ethernet.transport import UdpTransport
-from raspwire.boards.folder import VIRTUAL_FILE, Record
-from raspwire.sim.runner import Model
+from raspwire.boards.folder import VIRTUAL_FILE, BuildRecord
+from raspwire.sim.simulators import VerilogModel
 from raspwire.sim.virtual.chips import BenchPin, VirtualChip
 
 LOOPBACK = "127.0.0.1"
@@ -22,7 +22,7 @@ _PINS = [
 class VirtualUdp:
     bench = "raspwire.sim.virtual.udp_bench"
 
-    def model(self, chip: VirtualChip, record: Record) -> Model:
+    def model(self, chip: VirtualChip, record: BuildRecord) -> VerilogModel:
         cells = resources.files(__package__).joinpath("ddr_cells.v").read_text()
         sources = {**chip.sources, "ddr_cells.v": cells}
         sources[VIRTUAL_FILE] = _with_loops_for_zeros(sources[VIRTUAL_FILE])

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from raspwire.compiler.errors import CheckFailed, RaspwireError
-from raspwire.sim.runner import Simulation, VerilogModel, run_bench
-from raspwire.sim.simulators import TRACE
+from raspwire.sim.runner import Simulation, run_bench
+from raspwire.sim.simulators import TRACE, VerilogModel
 
 BENCH = "support.counter_bench"
 VERILOG = """

@@ -11,7 +11,8 @@ from cocotb.triggers import RisingEdge
 
 from raspwire.compiler.interface.manifest import verilog_ports
 from raspwire.sim.core.driver import ScriptPlayer
-from raspwire.sim.runner import VerilogModel, run_bench
+from raspwire.sim.runner import run_bench
+from raspwire.sim.simulators import VerilogModel
 
 
 class _Stall:

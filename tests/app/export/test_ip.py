@@ -10,7 +10,8 @@ import pytest
 
 import raspwire as rw
 from raspwire.compiler.interface.manifest import Manifest
-from raspwire.sim.runner import VerilogModel, run_bench
+from raspwire.sim.runner import run_bench
+from raspwire.sim.simulators import VerilogModel
 from support.builds import SMALL_SORT
 from support.command_line import raspwire
 
