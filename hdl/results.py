@@ -5,13 +5,13 @@ from typing import Any
 
 from amaranth.hdl import Cat, Value
 
-from raspwire.compiler.interface.encoding import Vector
+from raspwire.compiler.interface.encoding import Tuples
 from raspwire.compiler.interface.ports import Interface
 
 
 def columns(payload: Any, interface: Interface) -> list[Value]:
     """Each element of the result, for all the lanes side by side."""
-    assert isinstance(interface.result, Vector)
+    assert isinstance(interface.result, Tuples)
     bounds = pairwise(accumulate((part.width for part in interface.result.elements), initial=0))
     lanes = range(0, interface.output_width, interface.result.width)
     return [Cat(payload.data[at + start : at + end] for at in lanes) for start, end in bounds]

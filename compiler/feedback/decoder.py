@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from raspwire.compiler.graph.program import Generation
-from raspwire.compiler.interface.encoding import Encoding, Vector
+from raspwire.compiler.interface.encoding import Encoding, Tuples
 from raspwire.compiler.interface.ports import Interface
 from raspwire.compiler.target.storage import Area
 
@@ -18,7 +18,7 @@ class Decoder:
 
     @property
     def result(self) -> Encoding:
-        assert isinstance(self.step.result, Vector)
+        assert isinstance(self.step.result, Tuples)
         return self.step.result.elements[-1]
 
     @property

@@ -102,7 +102,7 @@ class Either:
 
 
 @dataclass(frozen=True)
-class Vector:
+class Tuples:
     elements: tuple["Encoding", ...]
 
     @property
@@ -114,7 +114,7 @@ class Vector:
         return tuple(e.decode(part) for e, part in zip(self.elements, parts, strict=True))
 
 
-Encoding: TypeAlias = Integers | Symbols | Ratio | Either | Vector
+Encoding: TypeAlias = Integers | Symbols | Ratio | Either | Tuples
 """`decode` raises ValueError for a word that stands for nothing."""
 
 
@@ -125,7 +125,7 @@ def field_widths(encoding: Encoding) -> list[int]:
             return [numerator.width, denominator.width]
         case Either(number, symbol):
             return [*field_widths(number), *field_widths(symbol), 1]
-        case Vector(elements):
+        case Tuples(elements):
             return [width for element in elements for width in field_widths(element)]
     return [encoding.width]
 
@@ -150,11 +150,12 @@ def encoding_to_json(encoding: Encoding) -> dict[str, Any]:
             parts = {"low": low, "high": high, "denominator": denominator}
         case Symbols(values):
             parts = {"values": atom_to_json(values)}
-        case Vector(elements):
+        case Tuples(elements):
             parts = {"elements": [encoding_to_json(element) for element in elements]}
         case Ratio() | Either():
             parts = {name: encoding_to_json(part) for name, part in vars(encoding).items()}
-    return {"kind": type(encoding).__name__.lower(), "width": encoding.width} | parts
+    kind = "vector" if isinstance(encoding, Tuples) else type(encoding).__name__.lower()
+    return {"kind": kind, "width": encoding.width} | parts
 
 
 def encoding_from_json(data: dict[str, Any]) -> Encoding:
@@ -168,7 +169,7 @@ def encoding_from_json(data: dict[str, Any]) -> Encoding:
         case "either":
             return Either(encoding_from_json(data["number"]), encoding_from_json(data["symbol"]))
         case "vector":
-            return Vector(tuple(map(encoding_from_json, data["elements"])))
+            return Tuples(tuple(map(encoding_from_json, data["elements"])))
     raise ValueError(f"unknown encoding {data['kind']!r}")
 
 

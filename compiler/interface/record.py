@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from raspwire.compiler.graph.atoms import Atom
-from raspwire.compiler.interface.encoding import Encoding, Vector, join_word
+from raspwire.compiler.interface.encoding import Encoding, Tuples, join_word
 from raspwire.compiler.interface.vocabulary import Vocabulary
 
 
@@ -23,7 +23,7 @@ class Record(Vocabulary):
 
     @cached_property
     def encoding(self) -> Encoding:
-        return Vector(tuple(field.encoding for field in self.fields))
+        return Tuples(tuple(field.encoding for field in self.fields))
 
     def encode(self, token: Atom) -> int | None:
         if not isinstance(token, tuple) or len(token) != len(self.fields):

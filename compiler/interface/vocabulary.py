@@ -16,7 +16,7 @@ from raspwire.compiler.interface.encoding import (
     Encoding,
     Integers,
     Symbols,
-    Vector,
+    Tuples,
     atom_from_json,
     atom_to_json,
     join_word,
@@ -76,7 +76,7 @@ class Vocabulary:
     @cached_property
     def encoding(self) -> Encoding:
         element = self.element_encoding
-        return element if self.features is None else Vector((element,) * self.features)
+        return element if self.features is None else Tuples((element,) * self.features)
 
     def __contains__(self, token: Atom) -> bool:
         return self.encode(token) is not None

@@ -11,7 +11,7 @@ from raspwire.compiler.interface.encoding import (
     Integers,
     Ratio,
     Symbols,
-    Vector,
+    Tuples,
 )
 from raspwire.compiler.interface.record import fields_of
 from raspwire.compiler.interface.vocabulary import Vocabulary
@@ -76,7 +76,7 @@ def write_feed(
     written = [_write_member(ctx, *both) for both in zip(elements, fields, strict=True)]
     is_foreign = b.not_(b.all([has_shape, *(is_member for _, is_member in written)]))
     rest = [write_result(ctx, other) for other in others]
-    encoding = Vector((vocabulary.encoding, Integers(0, 1), *(e for e, _ in rest)))
+    encoding = Tuples((vocabulary.encoding, Integers(0, 1), *(e for e, _ in rest)))
     return encoding, [*(w for w, _ in written), is_foreign, *(w for _, ws in rest for w in ws)]
 
 
@@ -129,7 +129,7 @@ def write_result(ctx: Context, x: Value) -> tuple[Encoding, list[Word]]:
     match x:
         case Row(elements):
             parts = [write_result(ctx, element) for element in elements]
-            return Vector(tuple(e for e, _ in parts)), [word for _, ws in parts for word in ws]
+            return Tuples(tuple(e for e, _ in parts)), [word for _, ws in parts for word in ws]
         case Mixed(is_symbol, symbol, number):
             (numeric, low), (symbolic, high) = write_result(ctx, number), write_result(ctx, symbol)
             return Either(numeric, symbolic), [*low, *high, is_symbol]

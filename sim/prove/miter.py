@@ -14,7 +14,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from raspwire.compiler.graph.atoms import Atom
-from raspwire.compiler.interface.encoding import Either, Encoding, Integers, Ratio, Symbols, Vector
+from raspwire.compiler.interface.encoding import Either, Encoding, Integers, Ratio, Symbols, Tuples
 from raspwire.compiler.interface.manifest import verilog_ports
 from raspwire.compiler.interface.ports import Interface
 from raspwire.compiler.interface.vocabulary import Vocabulary
@@ -132,7 +132,7 @@ def same(a: Encoded, b: Encoded) -> Value:
             return _any((a.bits == code) & _stands_for(b, atom) for code, atom in enumerate(atoms))
         case _, Symbols():
             return same(b, a)
-        case Vector(left), Vector(right) if len(left) == len(right):
+        case Tuples(left), Tuples(right) if len(left) == len(right):
             return Cat(map(same, a.split(*left), b.split(*right))).all()
         case Integers() | Ratio(), Integers() | Ratio():
             (p, q), (r, s) = _fraction(a), _fraction(b)
@@ -160,7 +160,7 @@ def is_member(vocabulary: Vocabulary, bits: Value) -> Value:
 
 def _stands_for(word: Encoded, atom: Atom) -> Value:
     match word.encoding:
-        case Vector(elements) if isinstance(atom, tuple) and len(atom) == len(elements):
+        case Tuples(elements) if isinstance(atom, tuple) and len(atom) == len(elements):
             return Cat(map(_stands_for, word.split(*elements), atom)).all()
         case Integers() | Ratio() if isinstance(atom, int | Fraction):
             above, below = _fraction(word)

@@ -7,7 +7,7 @@ import pytest
 from amaranth.hdl import Module, Signal
 from amaranth.sim import Simulator
 
-from raspwire.compiler.interface.encoding import Either, Integers, Ratio, Symbols, Vector
+from raspwire.compiler.interface.encoding import Either, Integers, Ratio, Symbols, Tuples
 from raspwire.compiler.interface.vocabulary import Vocabulary
 from raspwire.sim.prove.frames import all_frames, frame_count
 from raspwire.sim.prove.miter import Encoded, is_member, same
@@ -18,8 +18,8 @@ ENCODINGS = [
     Ratio(Integers(-2, 1), Integers(1, 3)),
     Symbols(("a", 1, True, Fraction(1, 2), (0, "a"), None)),
     Either(Integers(0, 1), Symbols((None, "a"))),
-    Vector((Integers(0, 1), Symbols(("b", "a")))),
-    Vector((Integers(-1, 0, 2), Either(Integers(0, 1), Symbols(("a",))))),
+    Tuples((Integers(0, 1), Symbols(("b", "a")))),
+    Tuples((Integers(-1, 0, 2), Either(Integers(0, 1), Symbols(("a",))))),
 ]
 
 
