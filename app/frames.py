@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from fractions import Fraction
 from typing import Any, Literal, NamedTuple
 
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.graph.atoms import to_python
+from raspwire.compiler.graph.fold import describe, size_in_bits
 from raspwire.compiler.graph.nodes import Node
 from raspwire.compiler.graph.program import Frame, Layout, Outcome, Problem
 
@@ -34,6 +36,10 @@ def tokens_of(
             frame = layout.tokens(value, problem)
         except RaspwireError as error:
             raise type(error)(f"frame {index}: {error.message}", error.remedy) from None
+        except RecursionError:
+            raise RaspwireError(
+                f"frame {index}: its lists nest too deeply", "give a list of tokens"
+            ) from None
         yield value, frame
 
 
@@ -46,7 +52,8 @@ def answer(value: Any, frame: Frame, outcome: Outcome, problem: Problem, layout:
 def _why_flagged(frame: Frame, problem: Problem, culprit: Node | None) -> str:
     for position, token in enumerate(frame):
         if token not in problem.vocabulary:
-            shown = json.dumps(to_python(token), ensure_ascii=False)
+            is_long = isinstance(token, int | Fraction) and size_in_bits(token) > 512
+            shown = describe(token) if is_long else json.dumps(to_python(token), ensure_ascii=False)
             return f"{shown:.60} at position {position} is not in the vocabulary"
     if len(frame) > problem.max_len:
         return f"the length, {len(frame)}, is over --max-len {problem.max_len}"

@@ -66,7 +66,36 @@ OVER_A_LIMIT = {
     "rows of 10^9 features": (PYTHON + "x = rw.features(10**9).sum()", SMALL),
     "10^10 parameters": (PYTHON + 'x = rw.parameter("w", (10**5, 10**5), 0, 1)[0][0]', SMALL),
     "10^9 generated tokens": ("x = tokens_int;", f"{SMALL} --generate 1000000000"),
+    "30,000 keys with one hash": ("d = {k * (2^61 - 1): 1 for k in range(30000)};", SMALL),
+    "a vocabulary of 30,000 with one hash": (
+        PYTHON + "x = rw.program(rw.tokens, vocab=range(0, 30000 << 61, 2**61 - 1), max_len=4)",
+        "",
+    ),
+    "a vocabulary with 100,000 digits": (f"# --vocab 0..{'9' * 100_000}\nx = tokens;", ""),
 }
+COUNT = "x = (tokens_int + 1) % 10;"
+GENERATE = "--vocab 0..9 --max-len 2 --generate 100000 [0]"
+RUN_OVER_A_LIMIT = {
+    "100,000 generated tokens": (COUNT, GENERATE),
+    "the same, with a stop that never comes": (COUNT, f"{GENERATE} --stop 77"),
+    "100,000 generated from pairs": (EARLIER + "y = x % 10;", GENERATE),
+    "a million passes": (
+        PYTHON + "x = rw.loop(rw.tokens, lambda x: 3 - x, times=10**6)",
+        f"{SMALL} [0]",
+    ),
+    "`10^400 / 3`": ("x = 10^tokens_int / 3;", "[400]"),
+    "`3^60000`": ("x = 3^tokens_int;", "[60000]"),
+}
+FILES_OVER_A_LIMIT = {
+    "a line of 100 MB": ("f.txt", "", "1 ", 50_000_000),
+    "a table's row of 100 MB": ("f.csv", "", "1,", 50_000_000),
+    "a JSON frame of 100 MB": ("f.json", "[[", "1,", 50_000_000),
+    "a JSON list of 50 million tokens": ("f.json", "[", "1,", 50_000_000),
+    "a JSON string of 100 MB": ("f.json", '["', "a", 100_000_000),
+    "a JSON number of 10 million digits": ("f.json", "[", "9", 10_000_000),
+    "JSON a million deep": ("f.json", "", "[", 1_000_000),
+}
+"""The file's name, how it starts, what follows and how often."""
 SIZES = {
     "`lib:sort`, one lane": ("lib:sort", "--vocab 0..255 --max-len {}", 32),
     "pairwise, one lane": (PAIRS, "--vocab 0..65535 --max-len {}", 32),
@@ -104,12 +133,28 @@ def measured(folder, *arguments, most_seconds=600):
         return Usage(process.returncode, log.read(), seconds, usage.ru_maxrss // 1024)
 
 
+def saved(folder, source):
+    if source.startswith("lib:"):
+        return source
+    path = folder / ("main.py" if source.startswith(PYTHON) else "main.rasp")
+    path.write_text(source)
+    return path.name
+
+
 def compiled(folder, source, options, **limits):
-    if not source.startswith("lib:"):
-        path = folder / ("main.py" if source.startswith(PYTHON) else "main.rasp")
-        path.write_text(source)
-        source = path.name
+    source = saved(folder, source)
     return measured(folder, "compile", source, *options.split(), "-o", "out", **limits)
+
+
+def evaluated(folder, source, options, **limits):
+    return measured(folder, "run", saved(folder, source), *options.split(), **limits)
+
+
+def read(folder, name, start, piece, times, **limits):
+    with (folder / name).open("w") as file:
+        file.write(start)
+        file.writelines([piece * 1000] * (times // 1000))
+    return evaluated(folder, "x = tokens;", f"{SMALL} --inputs {name}", **limits)
 
 
 def refusal_table():
@@ -124,8 +169,11 @@ def growth_table():
 
 def refusals(folder):
     rows, misses = [], []
-    for label, case in OVER_A_LIMIT.items():
-        usage = compiled(folder, *case, most_seconds=2 * MOST_SECONDS)
+    cases = [(label, compiled, case) for label, case in OVER_A_LIMIT.items()]
+    cases += [(f"`run`: {label}", evaluated, case) for label, case in RUN_OVER_A_LIMIT.items()]
+    cases += [(f"`run`: {label}", read, case) for label, case in FILES_OVER_A_LIMIT.items()]
+    for label, command, case in cases:
+        usage = command(folder, *case, most_seconds=2 * MOST_SECONDS)
         named = re.search(r"limit of [\d,]+( [a-z]+)?|cycle|from 1 to \d+", usage.stderr)
         rows.append([label, named[0] if named else "none", usage.seconds, usage.megabytes])
         note(str(rows[-1]))
@@ -134,7 +182,7 @@ def refusals(folder):
             misses.append(label)
     if misses:
         sys.exit(f"not refused in time, or by no limit: {'; '.join(misses)}")
-    return markdown(["input to `compile`", "named", "CPU seconds", "peak MB"], rows)
+    return markdown(["input to `compile`, or to `run`", "named", "CPU seconds", "peak MB"], rows)
 
 
 def growth(folder):

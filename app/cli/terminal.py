@@ -1,9 +1,10 @@
 """All that a command prints: results on stdout, as text or one JSON object, the rest on stderr."""
 
+import io
 import json
 import shutil
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
 from tempfile import TemporaryFile
 from typing import Any, TextIO
@@ -11,6 +12,8 @@ from typing import Any, TextIO
 import typer
 
 from raspwire.compiler.errors import RaspwireError
+from raspwire.compiler.graph import numerals
+from raspwire.compiler.graph.atoms import to_python
 from raspwire.frames import Answer
 
 
@@ -18,8 +21,11 @@ class Terminal:
     """With --json, nothing reaches stdout until `close`, so an error never splits the object."""
 
     def __init__(self, as_json: bool) -> None:
+        sys.set_int_max_str_digits(numerals.DIGITS)  # Python's own limit is below the reference's.
         self.as_json = as_json
         self._stdout = sys.stdout
+        if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding == "ascii":
+            sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)  # as arguments are
         self._fields: dict[str, Any] = {}
         self._lists: dict[str, TextIO] = {}
 
@@ -67,10 +73,22 @@ class Terminal:
 
 def _plain(value: Any) -> Any:
     """For what JSON does not know: NumPy values and fractions."""
-    return value.tolist() if hasattr(value, "tolist") else float(value)
+    return value.tolist() if hasattr(value, "tolist") else to_python(value)
 
 
-_to_json = json.JSONEncoder(default=_plain).encode
+def _encoder(ensure_ascii: bool) -> Callable[[Any], str]:
+    encode = json.JSONEncoder(ensure_ascii=ensure_ascii, default=_plain).encode
+
+    def checked(value: Any) -> str:
+        try:
+            return encode(value)
+        except ValueError:
+            raise numerals.too_many_digits() from None
+
+    return checked
+
+
+_to_json, _to_text = _encoder(ensure_ascii=True), _encoder(ensure_ascii=False)
 
 
 def _spool() -> TextIO:
@@ -80,5 +98,5 @@ def _spool() -> TextIO:
 def _line(answer: Answer) -> str:
     if answer.status == "error":
         return f"flagged: {answer.reason}"
-    text = json.dumps(answer.output, ensure_ascii=False, default=_plain)
+    text = _to_text(answer.output)
     return f"{text} (ran out of steps)" if answer.status == "limit" else text

@@ -85,8 +85,8 @@ def train(
 
 
 def _task(name: str) -> "Task":
+    from raspwire.compiler.frontends.text import open_text
     from raspwire.compiler.library.universal.tasks import named_task, task_from
-    from raspwire.inputs.decoding import open_text
 
     if not name.endswith(".jsonl"):
         return named_task(name)

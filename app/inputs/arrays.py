@@ -1,7 +1,7 @@
 """Files of arrays, for frames and for `--load`."""
 
-import json
 from collections.abc import Iterator
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,17 @@ from numpy.typing import NDArray
 
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends.numpy_files import read_npy, read_npz
+from raspwire.compiler.frontends.text import read_text
+from raspwire.compiler.graph.numerals import read_json
 from raspwire.compiler.graph.program import Arrays
 from raspwire.compiler.interface.vocabulary import Vocabulary
 from raspwire.compiler.library import registry
-from raspwire.inputs.decoding import open_text
 
 _ELEMENTS_AT_ONCE = 1 << 16
 _LARGEST_ARCHIVE = 1 << 28
+_FLOAT_INTEGERS = 1 << 53
+_REACH = 1 << 128
+"""No float32 is larger."""
 
 
 def read_arrays(path: Path) -> Arrays:
@@ -46,38 +50,56 @@ def to_lists(array: NDArray[Any], vocabulary: Vocabulary | None, path: Path) -> 
         )
     if array.dtype.kind == "S":
         return np.strings.decode(array, "utf-8", "replace").tolist()
-    if array.dtype.kind == "f" and array.dtype.itemsize < 8:
+    if array.dtype.kind != "f" or array.dtype.itemsize == 8:
+        return array.tolist()
+    if array.dtype.itemsize < 8:
         return _widened(array, vocabulary).tolist()
-    return array.astype(np.float64).tolist() if array.dtype.kind == "f" else array.tolist()
+    return np.asarray(np.frompyfunc(_narrowed, 1, 1)(array)).tolist()
+
+
+def _narrowed(value: np.longdouble) -> float | Fraction:
+    return Fraction(int(value)) if value.is_integer() and value != float(value) else float(value)
 
 
 def _widened(array: NDArray[Any], vocabulary: Vocabulary | None) -> NDArray[np.float64]:
-    """A short float is the token that rounds to it, or else its shortest decimal, such as 0.1."""
+    """A short float is the nearest token that rounds to it. If there is none, it is itself if it is
+    whole, or else its shortest decimal, such as 0.1."""
     distinct, places = np.unique(array, return_inverse=True)
-    wide = distinct.astype(str).astype(np.float64)
-    if vocabulary is not None and isinstance(vocabulary.values, range):
-        scale = vocabulary.denominator
-        nearest = np.round(distinct.astype(np.float64) * scale) / scale
-        wide = np.where(nearest.astype(array.dtype) == distinct, nearest, wide)
-    elif vocabulary is not None:
-        for token in vocabulary.values:
-            if token is not None and not isinstance(token, str | tuple):
-                wide[distinct == float(token)] = float(token)
+    exact = distinct.astype(np.float64)
+    wide = np.where(exact == np.floor(exact), exact, distinct.astype(str).astype(np.float64))
+    if vocabulary is not None and (tokens := _nearest_tokens(exact, vocabulary)) is not None:
+        with np.errstate(over="ignore"):
+            wide = np.where(tokens.astype(array.dtype) == distinct, tokens, wide)
     result: NDArray[np.float64] = wide[places].reshape(array.shape)
     return result
 
 
+def _nearest_tokens(
+    values: NDArray[np.float64], vocabulary: Vocabulary
+) -> NDArray[np.float64] | None:
+    if isinstance(vocabulary.values, range):
+        return np.round(values * vocabulary.denominator) / vocabulary.denominator
+    numbers = (token for token in vocabulary.values if isinstance(token, int | Fraction))
+    tokens = np.unique([float(token) for token in numbers if -_REACH < token < _REACH])
+    if not tokens.size:
+        return None
+    return tokens[np.searchsorted((tokens[:-1] + tokens[1:]) / 2, values)]
+
+
 def _json_arrays(path: Path) -> Arrays:
     remedy = 'write an object of arrays of numbers, such as {"W": [[1, 0], [0, 1]]}'
-    with open_text(path) as file:
-        text = file.read()
     try:
-        data = json.loads(text)
+        data = read_json(read_text(path))
         if not isinstance(data, dict):
             raise ValueError("it is not an object")
-        return {
-            name: np.array(value, dtype=str if isinstance(value, str) else np.float64)
-            for name, value in data.items()
-        }
+        return {name: _json_array(value) for name, value in data.items()}
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise RaspwireError(f"cannot read arrays from {path}: {error}", remedy) from None
+
+
+def _json_array(value: Any) -> NDArray[Any]:
+    """Of floats, unless they would round an integer."""
+    if isinstance(value, str):
+        return np.array(value)
+    floats = np.array(value, np.float64)
+    return np.array(value, object) if (abs(floats) >= _FLOAT_INTEGERS).any() else floats

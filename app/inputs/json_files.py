@@ -1,99 +1,101 @@
-"""JSON and JSON Lines, read a value at a time."""
+"""A JSON file, read a value at a time."""
 
-import json
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, TextIO
 
-from raspwire.compiler.errors import Location, RaspwireError
-from raspwire.inputs.decoding import numbered_lines
+from raspwire.compiler.errors import LimitError, RaspwireError
+from raspwire.compiler.frontends.text import FRAME_CHARACTERS
+from raspwire.compiler.graph.numerals import JsonObject, most_digits, read_decimal, too_many_digits
 
 _CHUNK = 1 << 16
-_LONGEST_VALUE = 1 << 26
-_NOT_SPACE = re.compile(r"\S")
-
-
-def json_lines(file: TextIO, path: Path) -> Iterator[Any]:
-    for number, text in numbered_lines(file):
-        try:
-            yield json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise RaspwireError(
-                f"this line is not one JSON value: {getattr(error, 'msg', error)}",
-                "write a frame on each line, such as [3, 1, 2]; name other JSON .json, text .txt",
-                Location(str(path), number, getattr(error, "colno", 1), text),
-            ) from None
+_MOST_PARTS = 1 << 22
+_DEEPEST = 64
+_DEPTH_CHANGES = {"start_array": 1, "start_map": 1, "end_array": -1, "end_map": -1}
 
 
 def json_items(file: TextIO, path: Path) -> Iterator[Any]:
     """The items of a document that is a list, or else the document itself."""
-    scanner = _Scanner(file, path)
-    if not scanner.take("["):
-        yield scanner.value()
-    elif not scanner.take("]"):
-        yield scanner.value()
-        while scanner.take(","):
-            yield scanner.value()
-        if not scanner.take("]"):
-            raise scanner.error("Expecting ',' or ']'")
-    if scanner.peek():
-        raise scanner.error("More follows the first value")
+    import ijson
 
-
-class _Scanner:
-    """Holds only the part of the file that is being parsed."""
-
-    def __init__(self, file: TextIO, path: Path) -> None:
-        self._file = file
-        self._path = path
-        self._decode = json.JSONDecoder().raw_decode
-        self._text = ""
-        self._at = 0
-        self._lines_dropped = 0
-
-    def peek(self) -> str:
-        """The next character that is not a space, or "" at the end."""
-        while (found := _NOT_SPACE.search(self._text, self._at)) is None:
-            if not self._read_more():
-                return ""
-        self._at = found.start()
-        return found[0]
-
-    def take(self, character: str) -> bool:
-        is_next = self.peek() == character
-        self._at += is_next
-        return is_next
-
-    def value(self) -> Any:
-        self.peek()
-        while True:
-            try:
-                value, end = self._decode(self._text, self._at)
-            except json.JSONDecodeError as error:
-                if not self._read_more():
-                    self._at = error.pos
-                    raise self.error(error.msg) from None
-            except (ValueError, RecursionError) as error:
-                raise self.error(str(error)) from None
-            else:
-                # A number near the end of the text, such as "1e-", may go on in the file.
-                if end + 2 < len(self._text) or not self._read_more():
-                    self._at = end
-                    return value
-
-    def error(self, message: str) -> RaspwireError:
-        line = self._lines_dropped + self._text.count("\n", 0, self._at) + 1
-        nearby = self._text[self._at : self._at + 20]
-        return RaspwireError(
-            f"{self._path} is not valid JSON at line {line}, near {nearby!r}: {message}",
+    events = ijson.sendable_list()
+    parser = ijson.basic_parse_coro(events)
+    items = _Items(path)
+    line, text = 1, ""
+    try:
+        for line, text in _pieces(file, items):  # noqa: B007 (the message needs them)
+            parser.send(text.encode())
+            yield from items.completed_by(events)
+            events.clear()
+        parser.close()
+        yield from items.completed_by(events)
+    except UnicodeDecodeError:
+        raise
+    except (ijson.JSONError, ValueError, ArithmeticError) as error:
+        # The parser's message is the cause, then the text around the place.
+        first = error.args[0]
+        message = first.decode(errors="replace") if isinstance(first, bytes) else str(first)
+        cause, nearby, *_ = *message.split("\n"), ""
+        nearby = nearby.strip() or text.strip()
+        raise RaspwireError(
+            f"{path} is not valid JSON at line {line}, near {nearby!r:.80}: {cause}",
             "write plain JSON; name a file with one value on each line .jsonl",
-        )
+        ) from None
 
-    def _read_more(self) -> bool:
-        held = len(self._text) - self._at
-        more = self._file.read(max(_CHUNK, held)) if held < _LONGEST_VALUE else ""
-        if more:
-            self._lines_dropped += self._text.count("\n", 0, self._at)
-            self._text, self._at = self._text[self._at :] + more, 0
-        return bool(more)
+
+class _Items:
+    """Builds values from the parser's events, and bounds the one that is not yet complete."""
+
+    def __init__(self, path: Path) -> None:
+        from ijson import ObjectBuilder
+
+        self._path = path
+        self._builder = ObjectBuilder(JsonObject)
+        self._is_list: bool | None = None
+        self._depth = self._parts = 0
+        self.characters = 0
+
+    def completed_by(self, events: list[tuple[str, Any]]) -> Iterator[Any]:
+        for event, value in events:
+            if self._is_list is None:
+                self._is_list = event == "start_array"
+                if self._is_list:
+                    continue
+            if event in _DEPTH_CHANGES:
+                self._depth += _DEPTH_CHANGES[event]
+                self._check(self._depth, _DEEPEST, "levels")
+                if self._depth < 0:
+                    return
+            self._builder.event(event, read_decimal(value) if type(value) is Decimal else value)
+            self._parts += 1
+            if self._depth == 0:
+                self._parts = self.characters = 0
+                yield self._builder.value
+        self._check(self._parts, _MOST_PARTS, "parts")
+        self._check(self.characters, FRAME_CHARACTERS, "characters")
+
+    def _check(self, amount: int, limit: int, unit: str) -> None:
+        if amount > limit:
+            raise LimitError(
+                f"a value in {self._path} is over the limit of {limit} {unit}",
+                "make the file a list of frames, each a list of tokens",
+            )
+
+
+def _pieces(file: TextIO, items: _Items) -> Iterator[tuple[int, str]]:
+    """Lines with their numbers. A long one comes in parts that grow, since the parser goes back to
+    the start of a string for each."""
+    # The parser crashes on an integer that Python refuses to convert.
+    digits = most_digits()
+    too_long = re.compile(rf"[\s\[,:-][0-9]{{{digits + 1}}}")
+    line, recent = 1, "\n"
+    while text := file.readline(min(max(_CHUNK, items.characters), 16 * _CHUNK)):
+        recent = recent[-digits - 1 :] + text
+        if len(recent) > digits and too_long.search(recent):
+            raise too_many_digits()
+        items.characters += len(text)
+        yield line, text
+        if text.endswith("\n"):
+            line, recent = line + 1, "\n"

@@ -1,6 +1,5 @@
 """Makes a source of any kind generate: its output at the last position is the next token."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +9,7 @@ from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.frontends.sources import open_source
 from raspwire.compiler.graph.atoms import Atom, from_python
 from raspwire.compiler.graph.nodes import Node, Op
+from raspwire.compiler.graph.numerals import read_json
 from raspwire.compiler.graph.program import (
     Frame,
     Generation,
@@ -71,7 +71,7 @@ def _token(text: str, vocabulary: Vocabulary) -> Atom:
     if text in vocabulary:
         return text
     try:
-        token = from_python(json.loads(text))
+        token = from_python(read_json(text))
     except (ValueError, RecursionError):
         token = text
     if not (vocabulary.is_bytes and isinstance(token, str)):

@@ -12,18 +12,20 @@ from collections.abc import Iterator
 
 from raspwire.compiler.errors import Location, RaspwireError
 from raspwire.compiler.frontends.options import SourceOptions
+from raspwire.compiler.graph.numerals import read_integer
 from raspwire.compiler.interface.vocabulary import Vocabulary
 
 _OPTION = re.compile(
     r"""--(?P<name>vocab|max-len|min-len|output|set)(?:=|\s+)
-        (?: '(?P<single>[^']*)' | "(?P<double>[^"]*)" | (?P<bare>(?:\w+=)?\[.*?\] | \S+?) )
-        (?: \s+(?=--) | (?P<end> \.?\s*$ | \.\s(?!\s*--) ) )""",
+        (?: '(?P<single>[^']*)' | "(?P<double>[^"]*)"
+          | (?P<bare>(?:\w+=)?\[.*?\] | [-+]?\d\w*\s*\.\.+\s*[-+]?\d\w* | \S+?) )
+        (?: \s+(?=--) | (?P<end> \s*$ | (?<!\d\.) \. (?: \s*$ | \s(?!\s*--) ) ) )""",
     re.VERBOSE,
 )
 _VALUES = {
     "vocab": r".+",
-    "max-len": r"[0-9]{1,30}",
-    "min-len": r"[0-9]{1,30}",
+    "max-len": r"[0-9]+",
+    "min-len": r"[0-9]+",
     "output": r"[^\W\d]\w*",
     "set": r"\w+=.*",
 }
@@ -75,9 +77,9 @@ def _option(name: str, value: str) -> SourceOptions:
         case "vocab":
             return SourceOptions(vocabulary=Vocabulary.parse(value))
         case "max-len":
-            return SourceOptions(max_len=int(value))
+            return SourceOptions(max_len=read_integer(value))
         case "min-len":
-            return SourceOptions(min_len=int(value))
+            return SourceOptions(min_len=read_integer(value))
         case "output":
             return SourceOptions(output=value)
     key, _, setting = value.partition("=")

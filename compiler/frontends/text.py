@@ -1,40 +1,67 @@
-"""Reads text files as people save them."""
+"""Reads text files as people save them: UTF-8, UTF-16 or UTF-32, with any line ends."""
 
-import codecs
+import io
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from raspwire.compiler.errors import LimitError, Location, RaspwireError
 
 TEXT_BYTES = 1 << 27
 """The largest file that is read whole."""
 
-# UTF-32 comes first: its little-endian mark begins with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
-_SAVE_AS_TEXT = "save the file as plain text, in UTF-8"
+FRAME_CHARACTERS = 1 << 26
+"""The longest line, or value of a JSON list, in a file that is streamed."""
+
+STANDARD_INPUT = Path("-")
+SAVE_AS_TEXT = "save the file as plain text, in UTF-8"
 
 
 def read_text(path: Path, max_bytes: int = TEXT_BYTES) -> str:
-    """The text of a UTF-8, UTF-16 or UTF-32 file, with no byte-order mark and only LF line ends."""
+    """The whole text, with no byte-order mark and only LF line ends."""
     data = read_bytes(path, max_bytes)
-    mark, encoding = detect_encoding(data)
-    data = data.removeprefix(mark)
     try:
-        text = _with_line_feeds(data.decode(encoding))
+        text = _as_text(io.BufferedReader(io.BytesIO(data))).read()
     except UnicodeDecodeError as error:
-        before = _with_line_feeds(data[: error.start].decode(encoding))
-        is_binary = encoding == "utf-8" and b"\0" in data
-        fault = "is binary, not text" if is_binary else f"is not valid {encoding.upper()}"
-        raise RaspwireError(f"the file {fault}", _SAVE_AS_TEXT, _end_of(before, path)) from None
+        before = error.object[: error.start].decode(error.encoding)
+        is_binary = error.encoding == "utf-8" and b"\0" in data
+        fault = "is binary, not text" if is_binary else f"is not valid {error.encoding.upper()}"
+        raise RaspwireError(f"the file {fault}", SAVE_AS_TEXT, _end_of(before, path)) from None
     if "\0" in text:
         where = _end_of(text[: text.index("\0")], path)
-        raise RaspwireError("the file is binary, not text", _SAVE_AS_TEXT, where)
+        raise RaspwireError("the file is binary, not text", SAVE_AS_TEXT, where)
     return text
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
+    """The same text, as a stream."""
+    try:
+        is_pipe = path == STANDARD_INPUT
+        with open(sys.stdin.fileno() if is_pipe else path, "rb", closefd=not is_pipe) as raw:
+            yield _as_text(raw)
+    except UnicodeDecodeError as error:
+        nearby = error.object[max(0, error.start - 12) : error.end + 12]
+        raise RaspwireError(
+            f"{path} is not {error.encoding.upper()} text near {nearby!r}",
+            f"{SAVE_AS_TEXT}; give an array the extension .npy or .npz",
+        ) from None
+    except OSError as error:
+        raise unreadable(path, error) from None
+
+
+def bounded_lines(file: TextIO, path: Path) -> Iterator[str]:
+    """The lines, with their ends."""
+    while line := file.readline(FRAME_CHARACTERS + 1):
+        if len(line) > FRAME_CHARACTERS:
+            raise LimitError(
+                f"a line of {path} is over the limit of {FRAME_CHARACTERS} characters",
+                "give each frame a line of its own",
+            )
+        yield line.removeprefix("\ufeff")  # Files that were joined with `cat` have more marks.
 
 
 def read_bytes(path: Path, max_bytes: int) -> bytes:
@@ -59,23 +86,11 @@ def unreadable(path: Path, error: OSError | ValueError) -> RaspwireError:
     )
 
 
-def detect_encoding(data: bytes) -> tuple[bytes, str]:
-    """The byte-order mark, if any, and the encoding of what follows it."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return mark, encoding
-    # Without a mark, UTF-16 shows as a zero in most characters, always on the same side.
-    even, odd = data[:1024:2], data[1:1024:2]
-    for high, low, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if 2 * high.count(0) > len(high) and 8 * low.count(0) < len(low):
-            return b"", encoding
-    return b"", "utf-8"
-
-
-def _with_line_feeds(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def _as_text(raw: io.BufferedReader) -> io.TextIOWrapper:
+    # Unlike the packages that guess from statistics, this never takes "[[{}]]" for UTF-16.
+    return io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)))
 
 
 def _end_of(text: str, path: Path) -> Location:
-    line = text.rpartition("\n")[2]
-    return Location(str(path), text.count("\n") + 1, len(line) + 1, line)
+    lines = io.StringIO(text, newline=None).read().split("\n")
+    return Location(str(path), len(lines), len(lines[-1]) + 1, lines[-1])

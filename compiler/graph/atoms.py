@@ -1,13 +1,24 @@
 """Atoms: the values that one position can hold."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from raspwire.compiler.errors import LimitError
+
 Atom: TypeAlias = bool | int | Fraction | str | tuple["Atom", ...] | None
 """A `Fraction` stands wherever Python would have a float, so `Fraction(1)` is 1.0, not 1."""
+
+SHARED_HASHES = 256
+"""The most keys of one table that may have the same hash: each costs a look at all the others."""
+
+
+class BeyondFloats(LimitError, OverflowError):
+    """Inside an operation it is a failure, as in Python. As a result, it is refused."""
 
 
 def is_number(atom: Atom) -> bool:
@@ -47,7 +58,34 @@ def from_python(value: object) -> Atom:
 
 
 def to_python(atom: Atom) -> Any:
-    """What a Python function is given, and what JSON shows: fractions become floats."""
+    """What a Python function is given, and what JSON shows.
+
+    A fraction becomes a float, unless it is a whole number that no float holds.
+    """
     if isinstance(atom, tuple):
         return tuple(to_python(item) for item in atom)
-    return float(atom) if isinstance(atom, Fraction) else atom
+    if not isinstance(atom, Fraction):
+        return atom
+    try:
+        nearest = float(atom)
+    except OverflowError:
+        if atom.denominator == 1:
+            return atom.numerator
+        raise BeyondFloats(
+            "a fraction is over the limit of 1024 bits that a float can show",
+            "make it an integer with round or floor",
+        ) from None
+    return atom.numerator if atom.denominator == 1 and nearest != atom.numerator else nearest
+
+
+def check_hashes(keys: Iterable[Atom]) -> None:
+    """Python gives the same hash to all numbers that differ by a multiple of 2^61 - 1."""
+    alike: dict[int, list[Atom]] = defaultdict(list)
+    for key in keys:
+        if key not in (others := alike[hash(key)]):
+            others.append(key)
+            if len(others) > SHARED_HASHES:
+                raise LimitError(
+                    f"a table is over the limit of {SHARED_HASHES} keys with the same hash",
+                    "avoid keys that differ by multiples of 2^61 - 1: divide them by it",
+                )

@@ -1,6 +1,5 @@
 """The tokens that a program accepts, and their codes."""
 
-import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,7 +10,8 @@ from typing import Any
 
 from raspwire.compiler import limits
 from raspwire.compiler.errors import LimitError, RaspwireError
-from raspwire.compiler.graph.atoms import Atom, from_python
+from raspwire.compiler.graph.atoms import Atom, check_hashes, from_python
+from raspwire.compiler.graph.numerals import INTEGER, read_integer, read_json
 from raspwire.compiler.interface.encoding import (
     Encoding,
     Integers,
@@ -23,6 +23,14 @@ from raspwire.compiler.interface.encoding import (
 )
 
 _FORMS = 'write --vocab as LO..HI, a JSON list such as ["a", "bc"], bytes, or plain characters'
+
+_DASHES = r"\-\u2010-\u2015\u2212"
+_BOUND = rf"[{_DASHES}]?(?:{INTEGER})(?:(?:\.|[eE^]|\*\*)[0-9]+)*"
+_DOTTED = re.compile(r"""[\w)'"]\s*(\.\.+|\u2026)[\s=<+('"\-\u2212]*\w""")
+_BOUNDS = re.compile(
+    rf"{_BOUND}(\s*([{_DASHES}:~,;]|--|->|to|\. \.)\s*{_BOUND})+"
+    rf"|{_BOUND}\s*\.\.+|\.\.+\s*{_BOUND}|(np\.a)?range\s*\(.*"
+)
 
 
 @dataclass(frozen=True)
@@ -53,9 +61,11 @@ class Vocabulary:
                 "use a range of consecutive integers, which may be of any size",
             )
         try:
-            values = tuple(dict.fromkeys(map(from_python, listed)))
-        except ValueError as error:
+            atoms = list(map(from_python, listed))
+        except (ValueError, RecursionError) as error:
             raise RaspwireError(f"bad vocabulary: {error}", _FORMS) from None
+        check_hashes(atoms)
+        values = tuple(dict.fromkeys(atoms))
         if not values:
             raise RaspwireError("the vocabulary is empty", _FORMS)
         integers = sorted(value for value in values if type(value) is int)
@@ -138,12 +148,32 @@ class Vocabulary:
 
 
 def _tokens_in(text: str) -> Iterable[object]:
-    if bounds := re.fullmatch(r"\s*([-+]?\d{1,70})\s*\.\.\s*([-+]?\d{1,70})\s*", text):
-        return range(int(bounds[1]), int(bounds[2]) + 1)
+    if bounds := re.fullmatch(rf"\s*({INTEGER})\s*\.\.\s*({INTEGER})\s*", text):
+        return range(read_integer(bounds[1]), read_integer(bounds[2]) + 1)
     # "[]" and "[](){}" are plain characters; a damaged list of strings or numbers is not.
     if re.match(r'\s*\[\s*(\[\s*)*("|\'|-?\d|true|false|null)', text):
         try:
-            return list(json.loads(text))
+            return list(read_json(text))
         except (ValueError, RecursionError) as error:
             raise RaspwireError(f"the vocabulary is not valid JSON: {error}", _FORMS) from None
+    if _looks_like_a_range(text):
+        raise RaspwireError(
+            f"the vocabulary {text!r:.60} is ambiguous: it looks like a range, but is not LO..HI",
+            "write integers as LO..HI, such as 0..255 or 0..0xFF, and every letter, as in abcd;"
+            ' for these very characters, write a JSON list such as ["0", "-", "9"]',
+        )
     return text
+
+
+def _looks_like_a_range(text: str) -> bool:
+    if _DOTTED.search(text) or _BOUNDS.fullmatch(text.strip("()[]{}<>'\" ")):
+        return True
+    # In a set of characters such as "ab-c" or "09+-*", the dash leaves nothing out.
+    least = 1 if len(text.strip("[] ")) == 3 else 2
+    return any(
+        ord(high) - ord(low) >= least
+        and any(
+            is_kind(low) and is_kind(high) for is_kind in (str.isdigit, str.islower, str.isupper)
+        )
+        for low, high in re.findall(rf"(?=(\w) ?[{_DASHES}] ?(\w))", text)
+    )

@@ -15,16 +15,16 @@ from raspwire.compiler.reference.columns import (
     INT,
     NOWHERE,
     ONE,
+    Atoms,
     Bools,
     Column,
     Numbers,
-    Symbols,
     constant,
     is_numeric,
 )
 from raspwire.compiler.reference.elementwise import Result, anywhere
 from raspwire.compiler.reference.integers import Array, any_along, distinct
-from raspwire.compiler.reference.plan import Layer, Plan
+from raspwire.compiler.reference.plan import PairLayer, Plan
 from raspwire.compiler.reference.reductions import reduce_keys
 
 ARRAY_ELEMENTS = 1 << 17
@@ -39,7 +39,7 @@ def array_elements(live: int) -> int:
     return min(ARRAY_ELEMENTS, LIVE_ELEMENTS // live)
 
 
-class Batch:
+class FrameBatch:
     def __init__(
         self, program: Program, frames: Sequence[Frame], parameters: ParameterValues
     ) -> None:
@@ -53,7 +53,7 @@ class Batch:
 
     def run(self, plan: Plan) -> None:
         for step, finished in plan.steps:
-            if isinstance(step, Layer):
+            if isinstance(step, PairLayer):
                 self._run_layer(step)
             else:
                 column, failed = self._position(step)
@@ -62,7 +62,7 @@ class Batch:
             for node in finished:
                 del self.values[node]
 
-    def _read_tokens(self, frames: Sequence[Frame]) -> Symbols:
+    def _read_tokens(self, frames: Sequence[Frame]) -> Atoms:
         vocabulary = self._program.problem.vocabulary
         tokens = list(chain.from_iterable(frames))
         code = {token: place for place, token in enumerate(dict.fromkeys(tokens))}
@@ -74,7 +74,7 @@ class Batch:
         # Any member will do in a frame that is flagged already.
         spare = next((member for member in members if member is not None), None)
         table = [spare if w is None else member for w, member in zip(words, members, strict=True)]
-        return Symbols(codes, table)
+        return Atoms(codes, table)
 
     def _position(self, node: Node) -> Result:
         match node.op:
@@ -97,9 +97,9 @@ class Batch:
         table = self._tokens.table
         if element is not None:
             table = [row[element] if isinstance(row, tuple) else row for row in table]
-        return Symbols.of(self._tokens.codes, table)
+        return Atoms.of(self._tokens.codes, table)
 
-    def _run_layer(self, layer: Layer) -> None:
+    def _run_layer(self, layer: PairLayer) -> None:
         """Works through the pairs in tiles: of whole frames, or of queries if a frame is long."""
         queries = max(1, array_elements(layer.live) // self.length)
         if not layer.square:
@@ -117,7 +117,7 @@ class Batch:
 
     def _run_tile(
         self,
-        layer: Layer,
+        layer: PairLayer,
         inputs: dict[Node, Column],
         calls: dict[Node, Result],
         frames: slice,
@@ -172,12 +172,12 @@ class Batch:
             used, places = distinct(column.symbols.codes)
             codes.append(places + len(table))
             table += [column.symbols.table[code] for code in used.tolist()]
-        return Symbols.of(paste(codes), table)
+        return Atoms.of(paste(codes), table)
 
     def _store(self, node: Node, column: Column) -> None:
         self.values[node] = column
         is_computed = node.op is not Op.TOKEN
-        if self._program.strict_kinds and is_computed and isinstance(column, Symbols):
+        if self._program.strict_kinds and is_computed and isinstance(column, Atoms):
             strings = any_along(column.where(lambda atom: isinstance(atom, str)), 1)
             self._flag(slice(None), strings & any_along(column.where(is_number), 1), node)
 

@@ -39,14 +39,14 @@ class Numbers:
         return Numbers(move(self.numerator), move(self.denominator), move(self.kind))
 
     @cached_property
-    def symbols(self) -> "Symbols":
+    def symbols(self) -> "Atoms":
         parts, places = integers.distinct_rows([self.numerator, self.denominator, self.kind])
         makers = (bool, int, Fraction)
         atoms = [
             Fraction(above, below) if makers[kind] is Fraction else makers[kind](above // below)
             for above, below, kind in zip(*(part.tolist() for part in parts), strict=True)
         ]
-        return Symbols(places, atoms) if self.denominator.size == 1 else Symbols.of(places, atoms)
+        return Atoms(places, atoms) if self.denominator.size == 1 else Atoms.of(places, atoms)
 
     @property
     def numbers(self) -> "Numbers":
@@ -67,8 +67,8 @@ class Bools:
         return Bools(move(self.truth))
 
     @property
-    def symbols(self) -> "Symbols":
-        return Symbols(self.truth.astype(np.int64), [False, True])
+    def symbols(self) -> "Atoms":
+        return Atoms(self.truth.astype(np.int64), [False, True])
 
     @property
     def numbers(self) -> Numbers:
@@ -76,27 +76,27 @@ class Bools:
 
 
 @dataclass(frozen=True)
-class Symbols:
+class Atoms:
     """Any atoms, as places in a table. Not every entry need be in use."""
 
     codes: Array
     table: Sequence[Atom]
 
     @staticmethod
-    def of(places: Array, atoms: Iterable[Atom]) -> "Symbols":
+    def of(places: Array, atoms: Iterable[Atom]) -> "Atoms":
         """The atoms at `places`, over a table without repeats."""
         entries: dict[Hashable, tuple[int, Atom]] = {}
         codes = [entries.setdefault(_identity(atom), (len(entries), atom))[0] for atom in atoms]
-        return Symbols(np.array(codes)[places], [atom for _, atom in entries.values()])
+        return Atoms(np.array(codes)[places], [atom for _, atom in entries.values()])
 
-    def rearranged(self, move: Rearrangement) -> "Symbols":
-        return Symbols(move(self.codes), self.table)
+    def rearranged(self, move: Rearrangement) -> "Atoms":
+        return Atoms(move(self.codes), self.table)
 
     def where(self, test: Callable[[Atom], bool]) -> Array:
         return self._spread(np.array([test(atom) for atom in self.table]))
 
     @property
-    def symbols(self) -> "Symbols":
+    def symbols(self) -> "Atoms":
         return self
 
     @cached_property
@@ -133,9 +133,9 @@ class Floats:
         return Floats(move(self.values))
 
     @cached_property
-    def symbols(self) -> Symbols:
+    def symbols(self) -> Atoms:
         values, places = np.unique(self.values, return_inverse=True)
-        return Symbols(places.reshape(self.values.shape), list(map(from_float, values.tolist())))
+        return Atoms(places.reshape(self.values.shape), list(map(from_float, values.tolist())))
 
     @property
     def numbers(self) -> Numbers:
@@ -146,18 +146,18 @@ class Floats:
         return self.values.astype(bool)
 
 
-Column: TypeAlias = Numbers | Bools | Symbols | Floats
+Column: TypeAlias = Numbers | Bools | Atoms | Floats
 
 
 def constant(atom: Atom) -> Column:
     if isinstance(atom, bool):
         return Bools(np.full((1, 1, 1), atom))
-    symbols = Symbols(single(0), [atom])
+    symbols = Atoms(single(0), [atom])
     return symbols.numbers if isinstance(atom, int | Fraction) else symbols
 
 
 def non_numbers(column: Column) -> Array:
-    if isinstance(column, Symbols):
+    if isinstance(column, Atoms):
         return column.where(lambda atom: not isinstance(atom, int | Fraction))
     return NOWHERE
 
@@ -175,7 +175,7 @@ def choose(test: Array, then: Column, otherwise: Column) -> Column:
         return choose_numbers(test, then.numbers, otherwise.numbers)
     first, second = then.symbols, otherwise.symbols
     places = np.where(test, first.codes, second.codes + len(first.table))
-    return Symbols.of(places, [*first.table, *second.table])
+    return Atoms.of(places, [*first.table, *second.table])
 
 
 def choose_numbers(test: Array, a: Numbers, b: Numbers) -> Numbers:
@@ -221,4 +221,6 @@ def _identity(atom: Atom) -> Hashable:
         return tuple(map(_identity, atom))
     if isinstance(atom, Fraction):
         return "Fraction", atom.numerator, atom.denominator
+    if isinstance(atom, int) and atom.bit_length() > 60:
+        return hex(atom)  # Longer integers can be made to share one hash.
     return type(atom).__name__, atom

@@ -7,17 +7,17 @@ from typing import TypeAlias
 import numpy as np
 
 from raspwire.compiler.errors import LimitError
-from raspwire.compiler.graph.atoms import Atom
+from raspwire.compiler.graph.atoms import Atom, BeyondFloats
 from raspwire.compiler.graph.nodes import Node, Op
 from raspwire.compiler.reference import arithmetic, integers
 from raspwire.compiler.reference.columns import (
     FRACTION,
     NOWHERE,
+    Atoms,
     Bools,
     Column,
     Floats,
     Numbers,
-    Symbols,
     choose,
     is_numeric,
     non_numbers,
@@ -125,7 +125,7 @@ def _pick(index: Column, options: Sequence[Column]) -> Result:
     used, places = integers.distinct(np.where(failed, 0, place).astype(np.int64))
     candidates = [options[option] for option in used]
     if all(isinstance(option, Numbers) and _is_uniform(option) for option in candidates):
-        return Symbols.of(places, [option.symbols.table[0] for option in candidates]), failed
+        return Atoms.of(places, [option.symbols.table[0] for option in candidates]), failed
     picked = candidates[0]
     for number, option in enumerate(candidates[1:], 1):
         picked = choose(places == number, option, picked)
@@ -149,9 +149,9 @@ def _tabulate(function: Callable[..., Atom], operands: Sequence[Column]) -> Resu
     for row, atoms in enumerate(zip(*arguments, strict=True) if sides else [()]):
         try:
             results.append(function(*atoms))
-        except LimitError:
-            raise
-        except Exception:  # A user's function may raise anything.
+        except Exception as error:  # A user's function may raise anything.
+            if isinstance(error, LimitError) and not isinstance(error, BeyondFloats):
+                raise
             results.append(0)
             failed[row] = True
-    return Symbols.of(places, results), failed[places] if failed.any() else NOWHERE
+    return Atoms.of(places, results), failed[places] if failed.any() else NOWHERE

@@ -16,7 +16,7 @@ from raspwire.compiler.graph.program import (
     Program,
 )
 from raspwire.compiler.reference import elementwise
-from raspwire.compiler.reference.batch import Batch, array_elements
+from raspwire.compiler.reference.batch import FrameBatch, array_elements
 from raspwire.compiler.reference.columns import atoms_of
 from raspwire.compiler.reference.feedback import generate, repeat
 from raspwire.compiler.reference.plan import Plan, make_plan
@@ -27,6 +27,9 @@ PAIR_OPERATIONS = 1 << 34
 
 REPEATED_OPERATIONS = 1 << 36
 """The most that it spends on all the steps or passes of one frame."""
+
+TRIAL_OPERATIONS = 1 << 30
+"""The most that it spends on a frame that would pass that limit by its last step or pass."""
 
 SHOWN_PAIRS = 1 << 22
 """The most values of pair nodes that `node_values` returns."""
@@ -46,17 +49,21 @@ def evaluate(
     outcomes = _evaluate(program, make_plan([program.output]), frames, parameters or {})
     match program.feedback:
         case Generation() as generation:
-            return generate(generation, outcomes, _Repeater(parameters or {}))
+            return generate(
+                generation, outcomes, _Repeater(parameters or {}, generation.steps, growth=1)
+            )
         case Loop() as loop:
-            return repeat(loop, outcomes, _Repeater(parameters or {}))
+            return repeat(loop, outcomes, _Repeater(parameters or {}, loop.times, growth=0))
     return outcomes
 
 
 class _Repeater:
     """Evaluates the same few programs many times, and adds up the work for the longest frame."""
 
-    def __init__(self, parameters: ParameterValues) -> None:
+    def __init__(self, parameters: ParameterValues, rounds: int, growth: int) -> None:
+        """A frame goes round up to `rounds` times, and gains `growth` tokens each time."""
         self._parameters = parameters
+        self._rounds, self._growth = rounds, growth
         self._plans: dict[Node, Plan] = {}
         self._work = 0
 
@@ -64,15 +71,25 @@ class _Repeater:
         if program.output not in self._plans:
             self._plans[program.output] = make_plan([program.output])
         plan, length = self._plans[program.output], max(map(len, frames), default=0)
-        self._work += len(plan.steps) * (_OPERATIONS_PER_ARRAY + _OPERATIONS_PER_TOKEN * length)
-        self._work += _pair_operations(plan, length)
-        if self._work > REPEATED_OPERATIONS:
+        self._rounds -= 1
+        self._work += _round_operations(plan, length)
+        # A round costs no less than the middle one on average, so this is a lower bound.
+        middle = length + self._growth * self._rounds // 2
+        at_the_end = self._work + max(self._rounds, 0) * _round_operations(plan, middle)
+        if at_the_end > REPEATED_OPERATIONS and self._work > min(
+            TRIAL_OPERATIONS, REPEATED_OPERATIONS
+        ):
             raise LimitError(
-                "a frame has gone round for longer than the reference's limit of"
+                "a frame that has not stopped may go round for longer than the reference's limit of"
                 f" {REPEATED_OPERATIONS:,} operations",
                 "lower the limit on steps or passes",
             )
         return _evaluate(program, plan, frames, self._parameters)
+
+
+def _round_operations(plan: Plan, length: int) -> int:
+    on_positions = len(plan.steps) * (_OPERATIONS_PER_ARRAY + _OPERATIONS_PER_TOKEN * length)
+    return on_positions + _pair_operations(plan, length)
 
 
 def _evaluate(
@@ -88,7 +105,7 @@ def _evaluate(
         size = max(1, array_elements(plan.live) // length)
         for start in range(0, len(numbers), size):
             chunk = numbers[start : start + size]
-            batch = Batch(program, [frames[number] for number in chunk], parameters)
+            batch = FrameBatch(program, [frames[number] for number in chunk], parameters)
             batch.run(plan)
             rows = atoms_of(batch.values[program.output], (len(chunk), length, 1))[:, :, 0].tolist()
             for at, (number, row) in enumerate(zip(chunk, rows, strict=True)):
@@ -121,7 +138,7 @@ def node_values(
         )
     plan = make_plan([node for node in below if not node.is_pair])
     _check_work(plan, length)
-    batch = Batch(program, [frame], parameters or {})
+    batch = FrameBatch(program, [frame], parameters or {})
     batch.run(plan)
     values = batch.values
     for node in pairs:

@@ -12,7 +12,7 @@ REDUCTIONS = (Op.WIDTH, Op.AGGREGATE)
 
 
 @dataclass(frozen=True)
-class Layer:
+class PairLayer:
     """Reductions that do not depend on one another, and so can share their pairs.
 
     Pairs are too many to keep: a later layer that needs the same ones computes them again.
@@ -31,7 +31,7 @@ class Layer:
     """Python functions of positions alone: slow, and the same in every frame."""
 
 
-Step: TypeAlias = Node | Layer
+Step: TypeAlias = Node | PairLayer
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ class Plan:
     """The most s-ops held at once."""
 
     @property
-    def layers(self) -> list[Layer]:
-        return [step for step, _ in self.steps if isinstance(step, Layer)]
+    def layers(self) -> list[PairLayer]:
+        return [step for step, _ in self.steps if isinstance(step, PairLayer)]
 
 
 def make_plan(results: Sequence[Node]) -> Plan:
@@ -77,20 +77,20 @@ def make_plan(results: Sequence[Node]) -> Plan:
             order.append(node)
         elif node is layers[depth[node]].reductions[0]:
             order.append(layers[depth[node]])
-    reads = [step.inputs if isinstance(step, Layer) else step.args for step in order]
-    writes = [len(step.reductions) if isinstance(step, Layer) else 1 for step in order]
+    reads = [step.inputs if isinstance(step, PairLayer) else step.args for step in order]
+    writes = [len(step.reductions) if isinstance(step, PairLayer) else 1 for step in order]
     dropped = _last_uses(reads, kept=results)
     return Plan(list(zip(order, dropped, strict=True)), _most_live(writes, map(len, dropped)))
 
 
-def _layer(reductions: list[Node], uniform: set[Node], positional: set[Node]) -> Layer:
+def _layer(reductions: list[Node], uniform: set[Node], positional: set[Node]) -> PairLayer:
     own = set(reductions)
     nodes = post_order(reductions, lambda node: node.args if node.is_pair or node in own else ())
     order = [node for node in nodes if node.is_pair or node in own]
     dropped = _last_uses([node.args for node in order], kept=())
     large = {node for node in order if node.is_pair and node not in uniform}
     drops = [len(large.intersection(nodes)) for nodes in dropped]
-    return Layer(
+    return PairLayer(
         reductions,
         inputs=[node for node in nodes if not node.is_pair and node not in own],
         steps=list(zip(order, dropped, strict=True)),

@@ -25,7 +25,7 @@ _STEPS = {Op.POW: 20, Op.EXP: 20, Op.FIXED: 5}
 """What folding the slow operations costs."""
 
 
-class Builder:
+class GraphBuilder:
     def __init__(self) -> None:
         self.location: Location | None = None
         """Where the user's code has got to. New nodes and errors are located here."""

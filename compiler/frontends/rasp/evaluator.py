@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 from raspwire.compiler.errors import LimitError, Location, RaspwireError
 from raspwire.compiler.frontends.rasp import limits, natives, operators, syntax
-from raspwire.compiler.frontends.rasp.builder import LEAVES, Builder
+from raspwire.compiler.frontends.rasp.builder import LEAVES, GraphBuilder
 from raspwire.compiler.frontends.rasp.values import (
     Closure,
     Display,
@@ -52,7 +52,7 @@ def run(task: Task) -> Value:
 
 class Evaluator(ABC):
     def __init__(self) -> None:
-        self.builder = Builder()
+        self.builder = GraphBuilder()
         self.library_function: str | None = None
         """The library function that the user's code is waiting for, if any."""
         self._out: Value = None

@@ -11,14 +11,14 @@ from raspwire.compiler.frontends.rasp.builder import LEAVES
 from raspwire.compiler.frontends.rasp.evaluator import LIBRARY_FILE, Evaluator, Task, run
 from raspwire.compiler.frontends.rasp.files import Files, SourceFile
 from raspwire.compiler.frontends.rasp.parser import parse
-from raspwire.compiler.frontends.rasp.settings import Settings
+from raspwire.compiler.frontends.rasp.settings import Overrides
 from raspwire.compiler.frontends.rasp.values import Closure, Leaf, Scope, Value
 from raspwire.compiler.frontends.text import read_text
 from raspwire.compiler.graph.nodes import Node
 
 
 @dataclass
-class Module:
+class FileRun:
     """One run of a file."""
 
     file: SourceFile
@@ -33,8 +33,8 @@ class Interpreter(Evaluator):
     def __init__(self, settings: Mapping[str, str]) -> None:
         super().__init__()
         self.files = Files()
-        self._settings = Settings(settings, self._evaluate_text)
-        self._running: list[Module] = []
+        self._settings = Overrides(settings, self._evaluate_text)
+        self._running: list[FileRun] = []
         private = Scope()
         private.names |= {name: Leaf(name) for name in LEAVES}
         private.names |= natives.LIBRARY
@@ -47,8 +47,8 @@ class Interpreter(Evaluator):
         self._base.names["tokens"] = Leaf("tokens_str")
         run(self.execute(_library("extensions.rasp"), self._base))
 
-    def run_file(self, file: SourceFile) -> Module:
-        module = Module(self.files.add(file), Scope(self._base))
+    def run_file(self, file: SourceFile) -> FileRun:
+        module = FileRun(self.files.add(file), Scope(self._base))
         try:
             run(self._run_module(module))
         except RaspwireError as error:
@@ -71,13 +71,13 @@ class Interpreter(Evaluator):
                     yield self.evaluate(statement.value, scope)
                 case syntax.Define():
                     self.bind(statement.name, Closure(statement, scope), scope)
-                case syntax.Loop():
+                case syntax.ForLoop():
                     yield self._loop(statement, scope)
-                case syntax.Load():
+                case syntax.LoadFile():
                     yield self._load(statement, scope)
         return None
 
-    def _run_module(self, module: Module) -> Task:
+    def _run_module(self, module: FileRun) -> Task:
         self._running.append(module)
         first_assigned: set[str] = set()
         for statement in module.file.statements:
@@ -107,7 +107,7 @@ class Interpreter(Evaluator):
         if scope is self._running[-1].scope:
             self._running[-1].assigned.append(name.text)
 
-    def _loop(self, loop: syntax.Loop, scope: Scope) -> Task:
+    def _loop(self, loop: syntax.ForLoop, scope: Scope) -> Task:
         for item in (yield self.iterable(loop.source, scope)):
             for name, value in self.unpack(loop.names, item):
                 self.bind(name, value, scope)
@@ -115,7 +115,7 @@ class Interpreter(Evaluator):
             yield self.execute(loop.body, scope)
         return None
 
-    def _load(self, load: syntax.Load, scope: Scope) -> Task:
+    def _load(self, load: syntax.LoadFile, scope: Scope) -> Task:
         file = self.files.find(load.target, load.location.file)
         chain = [module.file for module in self._running]
         if file in chain:
@@ -124,7 +124,7 @@ class Interpreter(Evaluator):
                 f"load goes round in a cycle: {cycle}", "move what they share to a third file"
             )
         limits.check_nesting(len(chain), "loads")
-        loaded = Module(file, Scope(self._base))
+        loaded = FileRun(file, Scope(self._base))
         yield self._run_module(loaded)
         self.move_to(load.location)
         self.builder.budget.spend(5 + len(loaded.scope.names))

@@ -6,7 +6,7 @@ from raspwire.compiler.errors import Location, RaspwireError
 from raspwire.compiler.frontends.header import header_options
 from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.frontends.rasp.files import SourceFile
-from raspwire.compiler.frontends.rasp.interpreter import Interpreter, Module
+from raspwire.compiler.frontends.rasp.interpreter import FileRun, Interpreter
 from raspwire.compiler.frontends.rasp.values import is_sop, kind_of
 from raspwire.compiler.graph.nodes import Node
 from raspwire.compiler.graph.program import Program
@@ -24,14 +24,14 @@ def rasp_files(path: Path, options: SourceOptions) -> list[Path]:
     return interpreter.files.paths
 
 
-def _run(path: Path, options: SourceOptions) -> tuple[Interpreter, Module, SourceOptions]:
+def _run(path: Path, options: SourceOptions) -> tuple[Interpreter, FileRun, SourceOptions]:
     file = SourceFile(path)
     options = options.over(header_options(file.text, file.name))
     interpreter = Interpreter(options.settings)
     return interpreter, interpreter.run_file(file), options
 
 
-def _output(interpreter: Interpreter, module: Module, name: str | None) -> Node:
+def _output(interpreter: Interpreter, module: FileRun, name: str | None) -> Node:
     latest_first = dict.fromkeys(reversed(module.loaded + module.assigned))
     sops = [each for each in latest_first if is_sop(module.scope.names[each])]
     if name is None:

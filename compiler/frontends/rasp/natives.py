@@ -6,7 +6,7 @@ from functools import partial
 
 from raspwire.compiler.errors import LimitError, RaspwireError
 from raspwire.compiler.frontends.rasp import limits
-from raspwire.compiler.frontends.rasp.builder import Builder
+from raspwire.compiler.frontends.rasp.builder import GraphBuilder
 from raspwire.compiler.frontends.rasp.softmax import softmax_attention
 from raspwire.compiler.frontends.rasp.values import (
     Native,
@@ -24,7 +24,7 @@ from raspwire.compiler.limits import WORD_BITS
 
 
 def _reduce(
-    builder: Builder,
+    builder: GraphBuilder,
     reduction: Reduction,
     selector: Value,
     value: Value,
@@ -52,7 +52,7 @@ def _reduce(
     ]
 
 
-def _aggregate(builder: Builder, selector: Value, value: Value, default: Value = 0) -> Value:
+def _aggregate(builder: GraphBuilder, selector: Value, value: Value, default: Value = 0) -> Value:
     if isinstance(default, Node):
         raise RaspwireError(
             f"the default of aggregate must be a constant, not {kind_of(default)}",
@@ -62,28 +62,28 @@ def _aggregate(builder: Builder, selector: Value, value: Value, default: Value =
 
 
 def _aggregate_by(
-    reduction: Reduction, builder: Builder, selector: Value, value: Value, default: Value = 0
+    reduction: Reduction, builder: GraphBuilder, selector: Value, value: Value, default: Value = 0
 ) -> Value:
     return _reduce(builder, reduction, selector, value, default)
 
 
 def _aggregate_argmax(
-    builder: Builder, selector: Value, score: Value, value: Value, default: Value = 0
+    builder: GraphBuilder, selector: Value, score: Value, value: Value, default: Value = 0
 ) -> Value:
     keyed = builder.key(as_operand(score, "the score of aggregate_argmax"))
     return _reduce(builder, Reduction.ARGMAX, selector, value, default, keyed)
 
 
-def _selector_width(builder: Builder, selector: Value) -> Value:
+def _selector_width(builder: GraphBuilder, selector: Value) -> Value:
     return builder.node(Op.WIDTH, as_selector(selector, "the argument of selector_width"))
 
 
-def _has_focus(builder: Builder, selector: Value) -> Value:
+def _has_focus(builder: GraphBuilder, selector: Value) -> Value:
     width = builder.node(Op.WIDTH, as_selector(selector, "the argument of has_focus"))
     return builder.node(Op.LT, 0, width)
 
 
-def _indicator(builder: Builder, test: Value) -> Value:
+def _indicator(builder: GraphBuilder, test: Value) -> Value:
     if not is_sop(test):
         raise RaspwireError(
             f"indicator takes an s-op, not {kind_of(test)}",
@@ -92,11 +92,11 @@ def _indicator(builder: Builder, test: Value) -> Value:
     return builder.node(Op.IF, test, 1, 0)
 
 
-def _elementwise(op: Op, builder: Builder, x: Value) -> Value:
+def _elementwise(op: Op, builder: GraphBuilder, x: Value) -> Value:
     return builder.apply(op, as_operand(x, f"the argument of {op.name.lower()}"))
 
 
-def _fixed(builder: Builder, x: Value, frac_bits: Value, bits: Value = None) -> Value:
+def _fixed(builder: GraphBuilder, x: Value, frac_bits: Value, bits: Value = None) -> Value:
     grid = Format(
         _bits(frac_bits, "frac_bits", 0), None if bits is None else _bits(bits, "bits", 1)
     )
@@ -113,7 +113,7 @@ def _bits(value: Value, role: str, least: int) -> int:
     return bits
 
 
-def _require(builder: Builder, test: Value, value: Value) -> Value:
+def _require(builder: GraphBuilder, test: Value, value: Value) -> Value:
     condition = as_operand(test, "the test of require")
     if not is_atom(condition):
         return builder.node(Op.REQUIRE, condition, as_operand(value, "the value of require"))
@@ -124,7 +124,7 @@ def _require(builder: Builder, test: Value, value: Value) -> Value:
     return value
 
 
-def _range(builder: Builder, start: Value, stop: Value = None, step: Value = None) -> Value:
+def _range(builder: GraphBuilder, start: Value, stop: Value = None, step: Value = None) -> Value:
     bounds = [as_int(n, "each argument of range") for n in (start, stop, step) if n is not None]
     if step == 0:
         raise RaspwireError("the step of range is 0", "give a positive or a negative step")
@@ -134,7 +134,7 @@ def _range(builder: Builder, start: Value, stop: Value = None, step: Value = Non
     return list(numbers)
 
 
-def _zip(builder: Builder, first: Value, *others: Value) -> Value:
+def _zip(builder: GraphBuilder, first: Value, *others: Value) -> Value:
     lists = [as_list(value, "each argument of zip") for value in (first, *others)]
     for other in lists:
         if len(other) != len(lists[0]):
@@ -145,7 +145,7 @@ def _zip(builder: Builder, first: Value, *others: Value) -> Value:
     return [list(row) for row in zip(*lists, strict=True)]
 
 
-def _len(builder: Builder, items: Value) -> Value:
+def _len(builder: GraphBuilder, items: Value) -> Value:
     return len(as_list(items, "the argument of len"))
 
 
@@ -160,7 +160,7 @@ def _without_builder(signature: inspect.Signature) -> inspect.Signature:
     return signature.replace(parameters=list(signature.parameters.values())[1:])
 
 
-def call_native(builder: Builder, native: Native, arguments: list[Value]) -> Value:
+def call_native(builder: GraphBuilder, native: Native, arguments: list[Value]) -> Value:
     try:
         native.signature.bind(*arguments)
     except TypeError:

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends.rasp import limits
-from raspwire.compiler.frontends.rasp.builder import Builder, effort
+from raspwire.compiler.frontends.rasp.builder import GraphBuilder, effort
 from raspwire.compiler.frontends.rasp.values import (
     Operand,
     Value,
@@ -17,7 +17,7 @@ from raspwire.compiler.frontends.rasp.values import (
     is_sop,
     kind_of,
 )
-from raspwire.compiler.graph.atoms import Atom
+from raspwire.compiler.graph.atoms import Atom, check_hashes
 from raspwire.compiler.graph.nodes import Node, Op, Reduction
 
 Length: TypeAlias = Callable[[], Value]
@@ -27,7 +27,7 @@ _ARITHMETIC = {"+": Op.ADD, "-": Op.SUB, "*": Op.MUL, "/": Op.DIV, "%": Op.MOD, 
 _LOGIC = {"and": Op.AND, "or": Op.OR}
 
 
-def unary(builder: Builder, operator: str, value: Value) -> Value:
+def unary(builder: GraphBuilder, operator: str, value: Value) -> Value:
     if operator == "not":
         return builder.node(Op.NOT, value) if isinstance(value, Node) else not value
     operand = as_operand(value, f"the operand of {operator}")
@@ -36,7 +36,7 @@ def unary(builder: Builder, operator: str, value: Value) -> Value:
     return builder.apply(Op.SUB, left, right)
 
 
-def binary(builder: Builder, operator: str, left: Value, right: Value) -> Value:
+def binary(builder: GraphBuilder, operator: str, left: Value, right: Value) -> Value:
     if operator == "in":
         return _contains(builder, left, right)
     if operator in _LOGIC:
@@ -53,14 +53,14 @@ def binary(builder: Builder, operator: str, left: Value, right: Value) -> Value:
     return builder.compare(operator, *operands)
 
 
-def choose(builder: Builder, test: Node, then: Value, otherwise: Value) -> Value:
+def choose(builder: GraphBuilder, test: Node, then: Value, otherwise: Value) -> Value:
     """A conditional whose test is no constant."""
     role = "each arm of a conditional on an s-op"
     arms = as_operand(then, role), as_operand(otherwise, role)
     return builder.node(Op.IF, as_operand(test, "the test of a conditional"), *arms)
 
 
-def index(builder: Builder, target: Value, key: Value, length: Length) -> Value:
+def index(builder: GraphBuilder, target: Value, key: Value, length: Length) -> Value:
     if is_sop(target):
         if isinstance(key, Node):
             raise RaspwireError(
@@ -89,19 +89,20 @@ def index(builder: Builder, target: Value, key: Value, length: Length) -> Value:
         ) from None
 
 
-def make_dict(builder: Builder, entries: list[list[Value]]) -> dict[Atom, Value]:
-    result: dict[Atom, Value] = {}
-    for key, value in entries:
+def make_dict(builder: GraphBuilder, entries: list[list[Value]]) -> dict[Atom, Value]:
+    keys = []
+    for key, _ in entries:
         if not is_atom(key):
             raise RaspwireError(
                 f"a dict's key must be an atom, not {kind_of(key)}", "use a number or a string"
             )
         builder.budget.spend(effort(key))
-        result[key] = value
-    return result
+        keys.append(key)
+    check_hashes(keys)
+    return {key: value for key, (_, value) in zip(keys, entries, strict=True)}
 
 
-def _table(builder: Builder, target: list[Value] | dict[Atom, Value] | str) -> object:
+def _table(builder: GraphBuilder, target: list[Value] | dict[Atom, Value] | str) -> object:
     if isinstance(target, str):
         return target
     builder.budget.spend(len(target) // 16)
@@ -114,7 +115,7 @@ def _table(builder: Builder, target: list[Value] | dict[Atom, Value] | str) -> o
     return target if isinstance(target, dict) else tuple(target)
 
 
-def _logic(builder: Builder, operator: str, left: Value, right: Value) -> Value:
+def _logic(builder: GraphBuilder, operator: str, left: Value, right: Value) -> Value:
     if not (isinstance(left, Node) or isinstance(right, Node)):
         return (left and right) if operator == "and" else (left or right)
     if is_selector(left) or is_selector(right):
@@ -124,7 +125,7 @@ def _logic(builder: Builder, operator: str, left: Value, right: Value) -> Value:
     return builder.node(_LOGIC[operator], as_operand(left, role), as_operand(right, role))
 
 
-def _contains(builder: Builder, item: Value, container: Value) -> Value:
+def _contains(builder: GraphBuilder, item: Value, container: Value) -> Value:
     sought = as_operand(item, "what in looks for")
     if is_sop(container) and is_atom(sought):
         found = builder.select(container, sought, "==")
@@ -152,7 +153,7 @@ def _contains(builder: Builder, item: Value, container: Value) -> Value:
 
 
 def _list_arithmetic(
-    builder: Builder, operator: str, left: Value, right: Value
+    builder: GraphBuilder, operator: str, left: Value, right: Value
 ) -> list[Value] | None:
     if operator == "+" and isinstance(left, list) and isinstance(right, list):
         builder.budget.allocate_list(len(left) + len(right))
@@ -165,7 +166,7 @@ def _list_arithmetic(
     return None
 
 
-def _compare_constants(builder: Builder, operator: str, left: Value, right: Value) -> Value:
+def _compare_constants(builder: GraphBuilder, operator: str, left: Value, right: Value) -> Value:
     if operator == "==":
         return _equal(builder, left, right, 0)
     while isinstance(left, list) and isinstance(right, list):
@@ -176,7 +177,7 @@ def _compare_constants(builder: Builder, operator: str, left: Value, right: Valu
     return builder.compare(operator, as_operand(left, role), as_operand(right, role))
 
 
-def _equal(builder: Builder, left: Value, right: Value, depth: int) -> bool:
+def _equal(builder: GraphBuilder, left: Value, right: Value, depth: int) -> bool:
     builder.budget.spend(1 + (effort(left) if is_atom(left) else 0))
     if isinstance(left, Node) or isinstance(right, Node):
         raise RaspwireError(

@@ -130,10 +130,10 @@ class _TreeBuilder(Transformer_NonRecursive[Token, list[Statement]]):
 
     def loop(self, *parts: Any) -> Statement:
         keyword, names, _, source, _, first, rest, _ = parts
-        return syntax.Loop(self._at(keyword), names, source, self.block(first, *rest))
+        return syntax.ForLoop(self._at(keyword), names, source, self.block(first, *rest))
 
     def load(self, keyword: Token, target: Token, _: Token) -> Statement:
-        return syntax.Load(self._at(keyword), target[1:-1])
+        return syntax.LoadFile(self._at(keyword), target[1:-1])
 
     def draw(self, keyword: Token, _: Token, values: list[Expression], *__: Token) -> Statement:
         return syntax.Show(self._at(keyword), _joined(values))

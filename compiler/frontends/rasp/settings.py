@@ -7,7 +7,7 @@ from raspwire.compiler.errors import LimitError, RaspwireError
 from raspwire.compiler.frontends.rasp.values import Value, is_atom, kind_of
 
 
-class Settings:
+class Overrides:
     def __init__(self, texts: Mapping[str, str], evaluate: Callable[[str], Value]) -> None:
         """`evaluate` gives the value of an expression's text."""
         self._texts = texts

@@ -3,7 +3,7 @@
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends.python import SOp, Vector, key
 from raspwire.compiler.frontends.python.sops import node_of
-from raspwire.compiler.frontends.rasp.builder import Builder
+from raspwire.compiler.frontends.rasp.builder import GraphBuilder
 from raspwire.compiler.frontends.rasp.values import Value, as_int, as_operand, as_selector
 from raspwire.compiler.graph.nodes import Node
 from raspwire.compiler.library import fixed_point
@@ -13,7 +13,7 @@ _STEPS_PER_NODE = 10
 
 
 def softmax_attention(
-    builder: Builder,
+    builder: GraphBuilder,
     selector: Value,
     queries: Value,
     keys: Value,
@@ -37,7 +37,7 @@ def softmax_attention(
     return list(results) if isinstance(values, list) else results[0]
 
 
-def _vector(builder: Builder, value: Value) -> Vector:
+def _vector(builder: GraphBuilder, value: Value) -> Vector:
     items = value if isinstance(value, list) else [value]
     if not items:
         raise RaspwireError("softmax_attention is given an empty list", "give one item or more")
@@ -45,7 +45,7 @@ def _vector(builder: Builder, value: Value) -> Vector:
     return Vector(SOp(builder.broadcast(as_operand(item, role))) for item in items)
 
 
-def _adopt(builder: Builder, results: list[Node], given: set[Node]) -> None:
+def _adopt(builder: GraphBuilder, results: list[Node], given: set[Node]) -> None:
     """The new nodes count towards the limits, and belong to the statement that asked for them."""
     for node in post_order(results, lambda node: () if node in given else node.args):
         if node not in given:

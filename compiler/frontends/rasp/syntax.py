@@ -135,7 +135,7 @@ class Define:
 
 
 @dataclass(slots=True)
-class Loop:
+class ForLoop:
     location: Location
     names: list[Name]
     source: Expression
@@ -143,9 +143,9 @@ class Loop:
 
 
 @dataclass(slots=True)
-class Load:
+class LoadFile:
     location: Location
     target: str
 
 
-Statement: TypeAlias = Assign | Show | Define | Loop | Load
+Statement: TypeAlias = Assign | Show | Define | ForLoop | LoadFile
