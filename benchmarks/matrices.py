@@ -6,8 +6,8 @@ import numpy as np
 from alkaid.cmvm import cmvm_solve
 from alkaid.trace import FVArrayInput, trace
 from alkaid.trace.ops import quantize
-from alkaid_peer import PEER, peer_verilog
-from flow import checked, markdown, route
+from alkaid_peer import PEER, compared, comparison_table, our_designs, peer_designs
+from flow import markdown
 from scipy.special import softmax
 
 import raspwire as rw
@@ -17,37 +17,13 @@ from raspwire.compiler.netlist.cells import is_wiring
 
 MATRICES = (8, 8), (16, 8), (32, 8), (8, 4), (16, 4)
 """Size and bits."""
-CLOCK_MHZ = 250
-ATTENTION_CUTOFFS = 1.5, 0.75
-"""alkaid's delay for each stage, in its own units."""
 
 
-def our_circuit(program, inputs, outputs):
-    """Once its reference has given `outputs`, and it has agreed with its reference."""
+def our_checked_designs(program, inputs, outputs, clocks):
+    """Once its reference has given `outputs`."""
     if not np.array_equal(rw.run(program, inputs.tolist()).outputs, outputs):
         sys.exit("our program is wrong")
-    hardware = rw.Hardware(
-        "all", clock_mhz=CLOCK_MHZ, checked=False, flow_control=False, multipliers=0
-    )
-    return checked(program, hardware, "ours")
-
-
-def compared(work, tokens, peers, circuit, errors):
-    """The ratio is to the best of `peers`. All give the same outputs, `tokens` each clock."""
-    designs = {
-        f"{PEER}, {setting}": route(verilog, "peer", dsps=False)
-        for setting, verilog in peers.items()
-    }
-    best = max(design.mhz / design.luts for design in designs.values())
-    designs["raspwire"] = route(circuit.verilog, circuit.top, dsps=False)
-    if any(design.dsps or design.brams for design in designs.values()):
-        sys.exit(f"{work} is not all in LUTs: {designs}")
-    rows = []
-    for who, design in designs.items():
-        merit = design.mhz / design.luts
-        figures = f"{design.mhz:.0f}", f"{1000 * tokens * merit:.1f}", f"{merit / best:.2f}x"
-        rows.append([work, who, " / ".join(errors), design.luts, design.ffs, *figures])
-    return rows
+    return our_designs(program, clocks)
 
 
 def weights(size, bits):
@@ -74,18 +50,10 @@ def adder_table():
 def matrix_rows():
     matrix = weights(8, 8)
     inputs = np.random.default_rng(1).integers(-128, 128, (64, 1, 8))
-    x = FVArrayInput((8,)).quantize(1, 7, 0)
-    logic = trace(x, x @ matrix)
-    theirs = peer_verilog(logic, inputs, inputs @ matrix, n_stages=adder_depth(logic))
-    ours = our_circuit(matrix_program(matrix), inputs, inputs @ matrix)
-    return compared("8 x 8, 8 bits", 1, {"a stage for each adder": theirs}, ours, ("0", "0"))
-
-
-def adder_depth(logic):
-    depths = []
-    for op in logic.ops:
-        depths.append(max((depths[at] for at in op.input_ids), default=0) + (op.opcode in (0, 1)))
-    return max(depths)
+    x, outputs = FVArrayInput((8,)).quantize(1, 7, 0), inputs @ matrix
+    theirs = peer_designs(trace(x, x @ matrix), inputs, outputs, (5, 6, 7, 8))
+    ours = our_checked_designs(matrix_program(matrix), inputs, outputs, (160, 240, 280))
+    return compared("8 x 8, 8 bits", 1, theirs, ours)
 
 
 def projections():
@@ -120,23 +88,21 @@ def our_attention():
     return rw.program(cut(mixed, 1), vocab=Vocabulary(range(-8, 8), 8), max_len=2, min_len=2)
 
 
-def attention_rows():
+def attention_comparison():
+    """Its rows, and the error of each output."""
     inputs = np.random.default_rng(1).integers(-8, 8, (500, 2, 4)) / 8
     x = FVArrayInput((2, 4)).quantize(1, 0, 3)
     logic = trace(x, peer_attention(x))
     outputs = logic.predict(inputs.reshape(len(inputs), -1)).reshape(inputs.shape)
     q, k, v = (inputs @ matrix for matrix in projections())
     error = abs(outputs - softmax(q @ k.swapaxes(1, 2) / 2, axis=2) @ v)
-    errors = f"{error.max():.2f}", f"{np.sqrt((error**2).mean()):.2f}"
-    peers = {
-        f"`latency_cutoff={cutoff}`": peer_verilog(logic, inputs, outputs, latency_cutoff=cutoff)
-        for cutoff in ATTENTION_CUTOFFS
-    }
-    ours = our_circuit(our_attention(), inputs, outputs)
-    return compared("attention, n = 2, d = 4", 2, peers, ours, errors)
+    theirs = peer_designs(logic, inputs, outputs, (10, 12, 16, 24))
+    ours = our_checked_designs(our_attention(), inputs, outputs, (200, 240, 250, 280))
+    return compared("attention, n = 2, d = 4", 2, theirs, ours), error
 
 
 def table():
-    header = ["work", "design", "error, max / RMS", "LUT", "FF", "MHz"]
-    header += ["thousand tokens/s per LUT", "against alkaid"]
-    return adder_table() + "\n" + markdown(header, [*matrix_rows(), *attention_rows()])
+    matrix, (attention, error) = matrix_rows(), attention_comparison()
+    errors = f"{error.max():.2f} at most, and {np.sqrt((error**2).mean()):.2f} RMS"
+    both = f"On both sides, the attention's error against float64 is {errors}.\n"
+    return "\n".join([adder_table(), comparison_table(matrix + attention), both])
