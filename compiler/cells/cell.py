@@ -67,7 +67,10 @@ class Site(NamedTuple):
 
 
 class Cell(LaterOp, ABC):
-    """A subclass is a frozen dataclass, whose fields are the cell's settings."""
+    """A kind of cell is a frozen dataclass, whose fields are its settings.
+
+    It is `@final`, so that mypy names a part that is left out, whether or not one is ever made.
+    """
 
     is_timed: ClassVar[bool] = True
     """If not, its value can be had at any clock with no delay line."""

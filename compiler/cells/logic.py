@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TypeAlias
+from typing import TypeAlias, final
 
 from raspwire.compiler.cells.cell import EVERY_BIT, LUT_INPUTS, Cell, Site, Timing, Wiring
 from raspwire.compiler.target.storage import Area, Style, ram_area
 
 
+@final
 @dataclass(frozen=True)
 class Constant(Wiring):
     value: int
@@ -19,6 +20,7 @@ class Constant(Wiring):
         return ()
 
 
+@final
 @dataclass(frozen=True)
 class Loaded(Wiring):
     """The register of a parameter."""
@@ -34,6 +36,7 @@ class Loaded(Wiring):
         return Area(ffs=site.width)
 
 
+@final
 @dataclass(frozen=True)
 class BitSlice(Wiring):
     """(word, *constants): the word's bits from `start` up."""
@@ -45,12 +48,14 @@ class BitSlice(Wiring):
         return [width + self.start, *[EVERY_BIT] * self.constants]
 
 
+@final
 @dataclass(frozen=True)
 class SignBit(Wiring):
     def reads(self, width: int) -> Sequence[int]:
         return (EVERY_BIT,)
 
 
+@final
 @dataclass(frozen=True)
 class Inverter(Wiring):
     def reads(self, width: int) -> Sequence[int]:
@@ -72,11 +77,13 @@ class _Sum(Cell):
         return [width - shift for shift in self.shifts]
 
 
+@final
 @dataclass(frozen=True)
 class Concatenation(_Sum, Wiring):
     """A sum in which no two parts have a bit in common."""
 
 
+@final
 @dataclass(frozen=True)
 class Adder(_Sum):
     latency = 0
@@ -89,6 +96,7 @@ class Adder(_Sum):
         return Area(site.adder_luts(max(site.width - passed, 1), site.inputs))
 
 
+@final
 @dataclass(frozen=True)
 class Equality(Cell):
     latency = 0
@@ -103,6 +111,7 @@ class Equality(Cell):
         return Area(max(1, 0.4 * site.inputs - 0.4))
 
 
+@final
 @dataclass(frozen=True)
 class AndGate(Cell):
     inputs: int
@@ -119,6 +128,7 @@ class AndGate(Cell):
         return Area((self.inputs - 1) / 3 + 0.2)
 
 
+@final
 @dataclass(frozen=True)
 class Multiplexer(Cell):
     """(bit, if set, if clear)."""
@@ -135,6 +145,7 @@ class Multiplexer(Cell):
         return Area(site.width * (0.5 if any(arg.is_const for arg in site.word.args) else 1))
 
 
+@final
 @dataclass(frozen=True)
 class LogicTable(Cell):
     entries: tuple[int, ...]
@@ -152,6 +163,7 @@ class LogicTable(Cell):
         return Area(table_logic(self.entries)[0])
 
 
+@final
 @dataclass(frozen=True)
 class Rom(Cell):
     entries: tuple[int, ...]
@@ -171,6 +183,7 @@ class Rom(Cell):
         return ram_area(self.words, site.width, Style.BLOCK, site.target)
 
 
+@final
 @dataclass(frozen=True)
 class Product(Cell):
     """One turn of a DSP block, which has registers on both sides."""

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, final
 
 from raspwire.compiler.cells.cell import EVERY_BIT, Cell, Site, Stepped, Steps, Timing, Wiring
 from raspwire.compiler.target.storage import Area, Style, cheapest_ram, ram_area
 
 
+@final
 @dataclass(frozen=True)
 class InputBits(Wiring):
     """Of the shell's input register."""
@@ -29,6 +30,7 @@ VALID = InputBits("valid")
 """The one stream that a reset clears: whatever else is in flight then is never used."""
 
 
+@final
 @dataclass(frozen=True)
 class Output(Cell):
     """Brings the parts of a result to the same clock."""
@@ -48,6 +50,7 @@ class Output(Cell):
         return Area()
 
 
+@final
 @dataclass(frozen=True)
 class Tap(Wiring):
     """The operand so many clocks later, or earlier if negative: a wire into a delay line."""
@@ -58,6 +61,7 @@ class Tap(Wiring):
         return (width,)
 
 
+@final
 @dataclass(frozen=True)
 class StepCounter(Stepped):
     """Counts the periods since slot 0. It is built once for each clock at which it is read."""
@@ -87,6 +91,7 @@ class StepCounter(Stepped):
         return map(self.at, steps.clocks)
 
 
+@final
 @dataclass(frozen=True)
 class Hold(Stepped):
     """(enable, value): the value at the latest enabled slot."""
@@ -114,6 +119,7 @@ class Hold(Stepped):
             yield held
 
 
+@final
 @dataclass(frozen=True)
 class RunningSum(Stepped):
     """(enable, first, start, step): restarts at `first`, else adds `step`, wrapping round."""
@@ -147,6 +153,7 @@ class RunningSum(Stepped):
             yield total
 
 
+@final
 @dataclass(frozen=True)
 class RunningMax(Stepped):
     """(enable, first, value): the largest enabled value since `first`."""
@@ -174,6 +181,7 @@ class RunningMax(Stepped):
             yield largest
 
 
+@final
 @dataclass(frozen=True)
 class Ram(Stepped):
     """(write enable, write address, data, read address), with one write for each token. A read
@@ -208,6 +216,7 @@ class Ram(Stepped):
                 memory[write_at] = data
 
 
+@final
 @dataclass(frozen=True)
 class SortCell(Stepped):
     """(first, word): keeps the frame's largest word and passes on the other, or the old frame's."""
@@ -237,6 +246,7 @@ class SortCell(Stepped):
             yield word
 
 
+@final
 @dataclass(frozen=True)
 class Spread(Stepped):
     """Holds a token's value through the substeps of a fold, each so many clocks long."""
@@ -262,6 +272,7 @@ class Spread(Stepped):
         return iter(steps.operands[0])
 
 
+@final
 @dataclass(frozen=True)
 class Collect(Wiring, Stepped):
     """Takes the value of a token's first substep as the token's."""
@@ -294,3 +305,8 @@ StreamCell = (
     | Spread
     | Collect
 )
+
+
+def _as_interpreted(cell: StreamCell) -> Stepped | InputBits | Output | Tap:
+    """Never called. It has mypy refuse a cell that the interpreter of streams could not run."""
+    return cell
