@@ -14,10 +14,10 @@ import numpy as np
 from raspwire.boards.folder import SOURCE_FOLDER, Attachments, Build
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.files import write_atomically
+from raspwire.compiler.frontends import registry
 from raspwire.compiler.frontends.model.context import models_announced_to
 from raspwire.compiler.frontends.sources import source_files
 from raspwire.compiler.graph.program import ParameterValues, Program
-from raspwire.compiler.library import registry
 from raspwire.recipe import Recipe
 
 _PARAMETERS = "parameters.json"

@@ -11,6 +11,7 @@ from typing import Any
 
 from raspwire.compiler.errors import CheckFailed, RaspwireError
 from raspwire.compiler.frontends.text import read_text
+from raspwire.compiler.graph.numerals import read_json
 from raspwire.compiler.graph.program import Arrays, Generation, Problem, Program
 from raspwire.inputs.arrays import read_arrays, to_lists
 from raspwire.inputs.text import TextReader
@@ -72,7 +73,7 @@ class Expectations:
     def read(path: Path) -> "Expectations":
         is_npz = path.suffix.lower() == ".npz"
         try:
-            data: Any = read_arrays(path) if is_npz else json.loads(read_text(path))
+            data: Any = read_arrays(path) if is_npz else read_json(read_text(path))
             if not isinstance(data, dict) or not data.keys() >= {"inputs", "outputs"}:
                 raise ValueError("it does not have both `inputs` and `outputs`")
             lists = [data["inputs"], data["outputs"]]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from raspwire.compiler.errors import RaspwireError
+from raspwire.compiler.frontends import registry
 from raspwire.compiler.frontends.model.context import (
     FIRST_DEFAULTS,
     model_defaults,
@@ -15,7 +16,6 @@ from raspwire.compiler.frontends.model.context import (
 from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.graph.program import Program
 from raspwire.compiler.interface.vocabulary import Vocabulary
-from raspwire.compiler.library import registry
 
 
 @dataclass(frozen=True)

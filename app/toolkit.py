@@ -1,6 +1,11 @@
 """Fixed-point functions and matrix algebra over s-ops. docs/attention.md describes them."""
 
-from raspwire.compiler.library.fixed_point import divide, exp, reciprocal, softmax_attention
+from raspwire.compiler.frontends.tensors.fixed_point import (
+    divide,
+    exp,
+    reciprocal,
+    softmax_attention,
+)
 from raspwire.compiler.library.matrices import (
     Block,
     cofactors,

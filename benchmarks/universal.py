@@ -18,7 +18,7 @@ from raspwire.boards.host.driver import Driver
 from raspwire.compiler.library.universal import tasks, training
 from raspwire.compiler.library.universal.loading import shipped_embedding
 from raspwire.compiler.library.universal.machine import Machine
-from raspwire.compiler.library.universal.model import Embedding, Layer, Model
+from raspwire.compiler.library.universal.stack import Embedding, Stack, StackLayer
 from raspwire.compiler.library.universal.weights import fixed_weights
 from raspwire.sending import Sending
 from raspwire.sim.virtual.board import TIMEOUT, virtual_board
@@ -49,12 +49,12 @@ def _fully_trained(task: tasks.Task, machine: Machine) -> float:
     layers = fixed_weights(machine).layers
     weights = {f"{m}{at}": getattr(one, m) for at, one in enumerate(layers) for m in _MATRICES}
 
-    def model_of(arrays: training.Trainable) -> Model:
+    def model_of(arrays: training.Trainable) -> Stack:
         stack = [
-            Layer(*(arrays[f"{m}{at}"] for m in _MATRICES), one.skip)
+            StackLayer(*(arrays[f"{m}{at}"] for m in _MATRICES), one.skip)
             for at, one in enumerate(layers)
         ]
-        return Model(Embedding.of(arrays), stack, machine.causal)
+        return Stack(Embedding.of(arrays), stack, machine.causal)
 
     # A step moves each output of a dense matrix by the sum of many weights' steps.
     gentle = replace(task, rate=task.rate / 10)

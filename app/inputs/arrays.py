@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raspwire.compiler.errors import RaspwireError
+from raspwire.compiler.frontends import registry
 from raspwire.compiler.frontends.numpy_files import read_npy, read_npz
 from raspwire.compiler.frontends.text import read_text
 from raspwire.compiler.graph.numerals import read_json
 from raspwire.compiler.graph.program import Arrays
 from raspwire.compiler.interface.vocabulary import Vocabulary
-from raspwire.compiler.library import registry
 
 _ELEMENTS_AT_ONCE = 1 << 16
 _LARGEST_ARCHIVE = 1 << 28

@@ -6,11 +6,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from raspwire.compiler.frontends.registry import source_name
 from raspwire.compiler.graph.atoms import Atom, to_python
 from raspwire.compiler.graph.nodes import Node, Op
 from raspwire.compiler.graph.program import Generation, Loop, Program
 from raspwire.compiler.ir.words import Origin
-from raspwire.compiler.library.registry import source_name
 from raspwire.compiler.lower.program import node_origins
 
 _BUILT_IN = re.compile(r"tokens(_(asis|str|int|float|bool))?|indices|length")

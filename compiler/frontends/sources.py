@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from raspwire.compiler.errors import RaspwireError
+from raspwire.compiler.frontends import registry
 from raspwire.compiler.frontends.model.files import HOW_TO_SAVE, MODEL_SUFFIXES, PICKLE_SUFFIXES
 from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.frontends.python.loader import load_python
 from raspwire.compiler.frontends.rasp.loader import load_rasp, rasp_files
 from raspwire.compiler.graph.program import Program
-from raspwire.compiler.library import registry
 
 
 def open_source(source: str | Path, options: SourceOptions) -> Program:

@@ -14,8 +14,8 @@ from raspwire.compiler.frontends import python as rw
 from raspwire.compiler.frontends.python import SOp, Vector, indices
 from raspwire.compiler.frontends.python.locations import misuse
 from raspwire.compiler.frontends.python.operations import ReductionName, whole_number
-from raspwire.compiler.library import fixed_point
-from raspwire.compiler.library.fixed_point import PRECISION
+from raspwire.compiler.frontends.tensors import fixed_point
+from raspwire.compiler.frontends.tensors.fixed_point import PRECISION
 
 
 @dataclass(frozen=True, eq=False)

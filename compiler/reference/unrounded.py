@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from raspwire.compiler import limits
-from raspwire.compiler.graph.approximation import Approximation
 from raspwire.compiler.graph.atoms import from_python
-from raspwire.compiler.graph.nodes import Format, Node, Op
+from raspwire.compiler.graph.nodes import Approximation, Format, Node, Op
 from raspwire.compiler.graph.program import Arrays, Generation, Loop, Program
 from raspwire.compiler.interface.record import Record
 from raspwire.compiler.interface.vocabulary import Vocabulary

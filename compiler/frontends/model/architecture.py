@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from raspwire.compiler.frontends.model.floats import INPUT
 from raspwire.compiler.frontends.model.formats import MOST_EXTRA_BITS, TensorScales
 from raspwire.compiler.frontends.model.transformer import EncoderLayer, Transformer
+from raspwire.compiler.frontends.tensors.blocks import INPUT
 
 _NORMS = {"layer": "LayerNorm", "rms": "RMSNorm"}
 _ACTIVATIONS = {"relu": "ReLU", "gelu": "GELU"}
@@ -87,8 +87,8 @@ def architecture_of(
         width=model.width,
         positions=None if model.positions is None else len(model.positions),
         layers=len(model.layers),
-        heads=first.attention.heads,
-        causal=first.attention.causal,
+        heads=first.attention.softmax.heads,
+        causal=first.attention.softmax.causal,
         residual=isinstance(first, EncoderLayer) or first.residual,
         feedforward=[len(layer.mlp.first.bias) for layer in encoders] or None,
         activation=encoders[0].mlp.activation if encoders else None,

@@ -3,21 +3,21 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cache
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import RandomState
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from raspwire.compiler.errors import LimitError
-from raspwire.compiler.frontends.model.floats import INPUT, Peaks, float_tensors
 from raspwire.compiler.frontends.model.transformer import OUTPUT, Transformer
+from raspwire.compiler.frontends.tensors.blocks import INPUT, Floats, Peaks
+from raspwire.compiler.frontends.tensors.circuits import SoftmaxWords
+from raspwire.compiler.frontends.tensors.fixed_point import FINEST_PRECISION
+from raspwire.compiler.frontends.tensors.vectors import normalised_bits
 from raspwire.compiler.graph.nodes import Format
-from raspwire.compiler.library.layers import Floats
-
-Grid: TypeAlias = int | NDArray[np.int32]
-"""The fraction bits of all the weights of a matrix, or of each."""
 
 _HEADROOM = 1.25
 """For rounding, and for inputs that calibration did not see."""
@@ -28,7 +28,7 @@ _TRIAL_BITS, _TRIAL_ERROR = 12, 2.0**-6
 _TOUCHY_BITS, _MARGIN_BITS = 3, 2
 """A model that needs this many more is at its worst on rare inputs, and so gets a margin."""
 MOST_EXTRA_BITS = 20
-_TRIAL_TOKENS, _TRIAL_LENGTH = 4096, 32
+_TRIAL_TOKENS, _TRIAL_LENGTH, _TRIAL_WORK = 4096, 32, 1 << 25
 
 
 def format_for(name: str, peak: float, bits: int) -> Format:
@@ -42,7 +42,7 @@ def format_for(name: str, peak: float, bits: int) -> Format:
 
 @dataclass(frozen=True)
 class TensorScales:
-    """One scale for each tensor and matrix. Stored builds rest on this, so it never changes."""
+    """`Formats` with one scale for each tensor and matrix. Stored builds rest on their bits."""
 
     setting: ClassVar[str] = "tensor"
 
@@ -53,12 +53,26 @@ class TensorScales:
     def bits(self, name: str) -> int:
         return self.least_bits
 
-    def words(self, name: str) -> list[Format]:
-        peaks = self.peaks[name]
-        return [format_for(name, float(peaks.max()), self.bits(name))] * len(peaks)
+    def words(self, name: str, size: int) -> list[Format]:
+        return [format_for(name, float(self.peaks[name].max()), self.bits(name))] * size
 
-    def grid(self, name: str, matrix: Floats, sizes: Floats) -> Grid:
-        """For a matrix that goes into the tensor `name`, from channels whose peaks are `sizes`."""
+    def norm_word(self, name: str, size: int) -> Format:
+        return Format(self.bits(name) - normalised_bits(size), self.bits(name))
+
+    def table_word(self, table: Floats) -> Format:
+        return format_for("an embedding", float(abs(table).max()), self.bits(INPUT))
+
+    def softmax_words(self, name: str, values: list[Format]) -> SoftmaxWords:
+        bits = values[0].bits
+        assert bits is not None
+        precision = min(max(bits, self.bits(name)) - 1, FINEST_PRECISION)
+        reach = [Fraction(2) ** (bits - 1 - word.frac_bits) for word in values]
+        return SoftmaxWords(precision, reach, self.words(name, len(values)))
+
+    def sizes(self, name: str, size: int) -> Floats:
+        return self.peaks[name]
+
+    def grid(self, name: str, matrix: Floats, sizes: Floats) -> ArrayLike:
         return self.weight_bits - 1 - math.frexp(abs(matrix).max())[1]
 
 
@@ -73,10 +87,10 @@ class ChannelScales(TensorScales):
     def bits(self, name: str) -> int:
         return self.least_bits + self.extra[name]
 
-    def words(self, name: str) -> list[Format]:
+    def words(self, name: str, size: int) -> list[Format]:
         return [format_for(name, float(peak), self.bits(name)) for peak in self.peaks[name]]
 
-    def grid(self, name: str, matrix: Floats, sizes: Floats) -> Grid:
+    def grid(self, name: str, matrix: Floats, sizes: Floats) -> ArrayLike:
         """A weight counts for what it can add to its sum, beside the largest in its row."""
         sizes, peaks = (np.maximum(x, _SMALLEST_PEAK) for x in (sizes, self.peaks[name]))
         # A row that adds next to nothing needs few digits, and one whose terms cancel needs more.
@@ -99,10 +113,10 @@ def extra_bits(model: Transformer, peaks: Peaks, frames: list[NDArray[Any]]) -> 
     def results(shaken: str, step: Floats) -> Floats:
         random = RandomState(0)  # NumPy never changes its stream, so formats repeat.
 
-        def shake(name: str, x: Floats) -> Floats:
+        def shake(name: str, x: Floats, alike: bool) -> Floats:
             return x + step * random.uniform(-0.5, 0.5, x.shape) if name == shaken else x
 
-        outputs = [float_tensors(model, batch, shake)[OUTPUT] for batch in frames]
+        outputs = [model.in_floats(batch, shake) for batch in frames]
         return np.concatenate([output.reshape(-1, output.shape[-1]) for output in outputs])
 
     exact = results(OUTPUT, 0 * steps[OUTPUT])
@@ -126,19 +140,20 @@ def trial_frames(
     model: Transformer, calibration: NDArray[Any] | None, peaks: Peaks
 ) -> list[NDArray[Any]]:
     """Batches of frames, short and long: from the calibration data, or else drawn."""
-    tokens = _TRIAL_TOKENS // len(model.layers)
+    kinds = 0 if model.embedding is None else len(model.embedding)
+    # Every token if there is time, as one alone may be an outlier. Each tensor takes a few passes.
+    work = len(peaks) * sum(map(len, peaks.values()))
+    tokens = min(max(_TRIAL_TOKENS // len(model.layers), kinds), _TRIAL_WORK // work + 1)
     if calibration is not None:
         count = max(1, tokens // min(calibration.shape[1], _TRIAL_LENGTH))
         return [calibration[:: max(1, len(calibration) // count), :_TRIAL_LENGTH]]
     random = RandomState(0)
     longest = 8 if model.positions is None else min(len(model.positions), _TRIAL_LENGTH)
-    if model.embedding is not None:
-        tokens = max(tokens, len(model.embedding))
     batches: list[NDArray[Any]] = []
     for length in (min(2, longest), longest):
         shape = (tokens // length + 4, length)
-        if model.embedding is not None:
-            batches.append(np.resize(random.permutation(tokens) % len(model.embedding), shape))
+        if kinds:
+            batches.append(np.resize(random.permutation(max(tokens, kinds)) % kinds, shape))
             continue
         rows = random.uniform(-1, 1, (*shape, model.width))
         # A quarter of the frames are of nearly constant rows, and half of those are near 0.

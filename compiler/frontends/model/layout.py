@@ -9,15 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from raspwire.compiler.frontends.model.circuit import Stored
-from raspwire.compiler.frontends.model.floats import float_tensors
 from raspwire.compiler.frontends.model.transformer import OUTPUT, Transformer
 from raspwire.compiler.frontends.python import Vector
 from raspwire.compiler.frontends.python.sops import packed
+from raspwire.compiler.frontends.tensors.blocks import Floats
+from raspwire.compiler.frontends.tensors.circuits import Stored
 from raspwire.compiler.graph.atoms import Atom
 from raspwire.compiler.graph.program import Arrays, Frame, Layout, Problem, Program
 from raspwire.compiler.interface.vocabulary import Vocabulary
-from raspwire.compiler.library.layers import Floats
 from raspwire.compiler.reference import evaluate
 
 ARGMAX = "argmax"
@@ -51,10 +50,18 @@ class ModelLayout(Layout):
     def floats(self, values: list[Any]) -> dict[str, Floats]:
         """The float model's tensors for valid frames of one length. The inputs are not rounded."""
         if self.vocabulary.features is not None:
-            return float_tensors(self.model, np.array(values, dtype=np.float64))
-        problem, rows = Problem(self.vocabulary, 1), self._rows
-        numbers = [[rows[token] for token in self.tokens(value, problem)] for value in values]
-        return float_tensors(self.model, np.array(numbers))
+            inputs = np.array(values, dtype=np.float64)
+        else:
+            problem, rows = Problem(self.vocabulary, 1), self._rows
+            inputs = np.array([[rows[x] for x in self.tokens(value, problem)] for value in values])
+        tensors: dict[str, Floats] = {}
+
+        def keep(name: str, x: Floats, alike: bool) -> Floats:
+            tensors[name] = x
+            return x
+
+        self.model.in_floats(inputs, keep)
+        return tensors
 
     def scores(self, program: Program) -> Program:
         """In place of the argmax that `program` gives, what it is taken of."""

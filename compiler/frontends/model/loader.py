@@ -12,10 +12,8 @@ from raspwire.compiler.errors import Location, RaspwireError
 from raspwire.compiler.frontends import python as rw
 from raspwire.compiler.frontends.model import formats, ranges
 from raspwire.compiler.frontends.model.architecture import architecture_of
-from raspwire.compiler.frontends.model.circuit import Stored, argmax, fixed_tensors
 from raspwire.compiler.frontends.model.context import announce
 from raspwire.compiler.frontends.model.files import read_aliases, read_tensors
-from raspwire.compiler.frontends.model.floats import INPUT
 from raspwire.compiler.frontends.model.layout import ARGMAX, ModelLayout
 from raspwire.compiler.frontends.model.settings import ModelSettings
 from raspwire.compiler.frontends.model.state_dict import transformer_of
@@ -23,6 +21,9 @@ from raspwire.compiler.frontends.model.transformer import OUTPUT, Transformer
 from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.frontends.python import SOp, Vector
 from raspwire.compiler.frontends.python.sops import node_of, packed
+from raspwire.compiler.frontends.tensors.blocks import INPUT
+from raspwire.compiler.frontends.tensors.circuits import CircuitArithmetic, Stored
+from raspwire.compiler.frontends.tensors.vectors import argmax
 from raspwire.compiler.graph.nodes import Node
 from raspwire.compiler.graph.program import Problem, Program
 from raspwire.compiler.interface.vocabulary import Vocabulary
@@ -45,7 +46,9 @@ def load_model(path: Path, options: SourceOptions) -> Program:
         vocabulary = _rows(model.width, options.vocabulary, input_range, seen, scales.bits(INPUT))
     problem = _problem(model, replace(options, vocabulary=vocabulary))
 
-    tensors = fixed_tensors(model, _row_number(vocabulary), scales, problem.max_len)
+    arithmetic = CircuitArithmetic(scales, problem.max_len, _row_number(vocabulary))
+    model.apply(arithmetic)
+    tensors = arithmetic.tensors
     name = options.output or OUTPUT
     output: SOp | Vector
     if name == ARGMAX:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends.model.context import model_defaults
 from raspwire.compiler.frontends.python.programs import TRUTH
-from raspwire.compiler.library.layers import Activation, NormKind
+from raspwire.compiler.frontends.tensors.blocks import Activation, NormKind
 
 
 def _setting(default: Any, wanted: str, parse: Callable[[str], Any]) -> Any:

@@ -10,15 +10,8 @@ from numpy.typing import NDArray
 from raspwire.compiler.errors import LimitError, RaspwireError
 from raspwire.compiler.frontends.model.files import HOW_TO_SAVE
 from raspwire.compiler.frontends.model.settings import ModelSettings
-from raspwire.compiler.frontends.model.transformer import (
-    Attention,
-    AttentionLayer,
-    EncoderLayer,
-    Mlp,
-    Norm,
-    Transformer,
-)
-from raspwire.compiler.library.layers import Dense, Floats, NormKind
+from raspwire.compiler.frontends.model.transformer import AttentionLayer, EncoderLayer, Transformer
+from raspwire.compiler.frontends.tensors.blocks import Attention, Dense, Floats, Mlp, Norm, NormKind
 
 LARGEST_MATRICES = 50_000
 """The most weights in the matrices of a model. Each takes an adder or more."""
@@ -47,7 +40,7 @@ def transformer_of(
     """The model, and a warning for each place where the tensors could mean another."""
     if settings.aliases:
         tensors = {**tensors, **{alias: tensors[kept] for alias, kept in aliases.items()}}
-    reader = _Reader(tensors, aliases, settings)
+    reader = _StateDict(tensors, aliases, settings)
     if aliases and not settings.aliases:
         reader.doubts.append(
             f"the tied tensors {', '.join(list(aliases)[:4])} are left out. If the model uses "
@@ -79,7 +72,7 @@ def _either_norm(which: str, setting: str) -> str:
     )
 
 
-class _Reader:
+class _StateDict:
     def __init__(
         self,
         tensors: Mapping[str, NDArray[Any]],
@@ -180,7 +173,7 @@ class _Reader:
             )
         queries, keys, values = map(Dense, np.split(joined.weight, 3), np.split(joined.bias, 3))
         output = self._dense(f"{prefix}out_proj.", width, width, self.has_biases)
-        return Attention(queries, keys, values, output, heads, bool(self.settings.causal))
+        return Attention.scaled(queries, keys, values, output, heads, bool(self.settings.causal))
 
     def _dense(self, prefix: str, outputs: int | None, inputs: int, biased: bool | None) -> Dense:
         weight = self._take(f"{prefix}weight", outputs, inputs)
@@ -218,7 +211,7 @@ class _Reader:
         gain = self._take(f"{prefix}weight", width) if parts else np.ones(width)
         bias = self._take(f"{prefix}bias", width) if "bias" in parts else np.zeros(width)
         eps = self.settings.layer_norm_eps
-        return Norm(kind, gain, bias, _EPS[kind] if eps is None else eps)
+        return Norm(kind, _EPS[kind] if eps is None else eps, Dense(np.diag(gain), bias))
 
     def _bias(self, prefix: str, size: int, biased: bool | None) -> Floats:
         """With `biased` None, there may or may not be one."""

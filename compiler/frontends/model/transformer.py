@@ -1,83 +1,24 @@
-"""A transformer's weights, and its forward pass in whatever arithmetic it is given."""
+"""PyTorch's modules, as arrangements of blocks."""
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from raspwire.compiler.library.fixed_point import LOG2_E
-from raspwire.compiler.library.layers import Activation, Dense, Floats, NormKind
+from raspwire.compiler.frontends.tensors.blocks import (
+    Arithmetic,
+    Attention,
+    Dense,
+    Floats,
+    Mlp,
+    Norm,
+    T,
+)
+from raspwire.compiler.frontends.tensors.floats import FloatArithmetic
 
 OUTPUT = "output"
-
-T = TypeVar("T")
-
-
-class Arithmetic(Protocol[T]):
-    """`T` stands for a vector at each position. What has a name is held in a format of its own."""
-
-    def rows(self) -> T:
-        """The input of a model with no embedding."""
-
-    def of_token(self, table: Floats) -> T: ...
-    def of_position(self, table: Floats) -> T: ...
-    def add(self, x: T, y: T) -> T: ...
-    def linear(self, x: T, layer: Dense) -> T: ...
-    def store(self, name: str, x: T, *, alike: bool = False) -> T:
-        """Channels that are to be compared with each other are held `alike`."""
-
-    # The operands of these come from `store`.
-    def normalise(self, name: str, x: T, kind: NormKind, eps: float) -> T:
-        """With no gain or bias."""
-
-    def activate(self, x: T, activation: Activation) -> T: ...
-    def attend(self, name: str, queries: T, keys: T, values: T, heads: int, causal: bool) -> T:
-        """Each head weights its slice of the values by 2^(query . key)."""
-
-
-@dataclass(frozen=True)
-class Norm:
-    kind: NormKind
-    gain: Floats
-    bias: Floats
-    eps: float
-
-    def apply(self, a: Arithmetic[T], name: str, x: T) -> tuple[T, T]:
-        """`x` as it was stored, and the result."""
-        x = a.store(f"{name}.input", x, alike=True)
-        normalised = a.normalise(name, x, self.kind, self.eps)
-        return x, a.linear(normalised, Dense(np.diag(self.gain), self.bias))
-
-
-@dataclass(frozen=True)
-class Attention:
-    queries: Dense
-    keys: Dense
-    values: Dense
-    output: Dense
-    heads: int
-    causal: bool
-
-    def apply(self, a: Arithmetic[T], name: str, x: T) -> T:
-        scale = LOG2_E / math.sqrt(len(self.queries.bias) / self.heads)
-        scaled = Dense(scale * self.queries.weight, scale * self.queries.bias)
-        queries = a.store(f"{name}.queries", a.linear(x, scaled))
-        keys = a.store(f"{name}.keys", a.linear(x, self.keys))
-        values = a.store(f"{name}.values", a.linear(x, self.values))
-        mixed = a.attend(f"{name}.heads", queries, keys, values, self.heads, self.causal)
-        return a.linear(mixed, self.output)
-
-
-@dataclass(frozen=True)
-class Mlp:
-    first: Dense
-    second: Dense
-    activation: Activation
-
-    def apply(self, a: Arithmetic[T], name: str, x: T) -> T:
-        hidden = a.store(f"{name}.linear1", a.linear(x, self.first))
-        return a.linear(a.activate(hidden, self.activation), self.second)
 
 
 @dataclass(frozen=True)
@@ -120,7 +61,7 @@ class Transformer:
     readout: Dense | None
 
     def apply(self, a: Arithmetic[T]) -> T:
-        x = a.rows() if self.embedding is None else a.of_token(self.embedding)
+        x = a.rows(self.width) if self.embedding is None else a.of_token(self.embedding)
         if self.positions is not None:
             x = a.add(x, a.of_position(self.positions))
         for number, layer in enumerate(self.layers):
@@ -128,3 +69,12 @@ class Transformer:
         if self.norm is not None:
             _, x = self.norm.apply(a, "norm", x)
         return a.store(OUTPUT, x if self.readout is None else a.linear(x, self.readout), alike=True)
+
+    def in_floats(
+        self, inputs: NDArray[Any], keep: Callable[[str, Floats, bool], Floats]
+    ) -> Floats:
+        """`inputs` are frames of rows, or of their numbers in the embedding."""
+        inputs = inputs if self.embedding is None else inputs[..., None]
+        with np.errstate(all="ignore"):  # What overflows is refused when formats are chosen.
+            output: Floats = self.apply(FloatArithmetic(inputs, keep=keep))
+        return output

@@ -8,7 +8,6 @@ from raspwire.compiler.errors import Location, RaspwireError
 
 _OUR_MODULES = (
     "raspwire.compiler.frontends.",
-    "raspwire.compiler.library.fixed_point",
     "raspwire.compiler.library.matrices",
     "raspwire.generating",
     "raspwire.raspl",

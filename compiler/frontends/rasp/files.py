@@ -4,11 +4,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from raspwire.compiler.errors import RaspwireError
+from raspwire.compiler.frontends import registry
 from raspwire.compiler.frontends.rasp import limits
 from raspwire.compiler.frontends.rasp.parser import parse
 from raspwire.compiler.frontends.rasp.syntax import Statement
 from raspwire.compiler.frontends.text import read_text
-from raspwire.compiler.library import registry
 
 
 class SourceFile:

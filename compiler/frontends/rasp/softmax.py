@@ -5,8 +5,8 @@ from raspwire.compiler.frontends.python import SOp, Vector, key
 from raspwire.compiler.frontends.python.sops import node_of
 from raspwire.compiler.frontends.rasp.builder import GraphBuilder
 from raspwire.compiler.frontends.rasp.values import Value, as_int, as_operand, as_selector
+from raspwire.compiler.frontends.tensors import fixed_point
 from raspwire.compiler.graph.nodes import Node
-from raspwire.compiler.library import fixed_point
 from raspwire.compiler.traversal import post_order
 
 _STEPS_PER_NODE = 10

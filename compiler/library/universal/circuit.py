@@ -6,22 +6,19 @@ from fractions import Fraction
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends import python as rw
 from raspwire.compiler.frontends.python import Matrix, Vector
+from raspwire.compiler.frontends.tensors.circuits import CircuitArithmetic, OneWord
+from raspwire.compiler.frontends.tensors.vectors import cast
 from raspwire.compiler.graph.atoms import Atom
 from raspwire.compiler.graph.nodes import Format
 from raspwire.compiler.graph.program import Frame, Layout, Problem, Program
 from raspwire.compiler.interface.vocabulary import Vocabulary
-from raspwire.compiler.library.fixed_point import softmax_attention
-from raspwire.compiler.library.layers import activate, cast, normalise
 from raspwire.compiler.library.universal.loading import parameters_from
 from raspwire.compiler.library.universal.machine import Machine
-from raspwire.compiler.library.universal.model import NORM_EPSILON, Array
 from raspwire.compiler.library.universal.ranges import word_bits
-from raspwire.compiler.library.universal.weights import fixed_weights
+from raspwire.compiler.library.universal.weights import WEIGHT_FRAC_BITS, fixed_weights
 
 
 def unrolled(machine: Machine) -> Program:
@@ -29,6 +26,21 @@ def unrolled(machine: Machine) -> Program:
     for depth in range(machine.layers):
         z = layer(machine, z, depth)
     return program_of(machine, read_out(machine, z))
+
+
+def looped(machine: Machine) -> Program:
+    """It takes the same embeddings as `unrolled(machine)`, and gives the same results."""
+    if not machine.tied:
+        raise RaspwireError("only a weight-tied machine can loop", "give --set tied=1")
+    steps = 1 << word_bits(machine) - 1
+    numbers = Vocabulary(range(-steps, steps), 1 << machine.frac_bits)
+    return rw.loop(
+        program_of(machine, embedded(machine)),
+        partial(layer, machine),
+        times=machine.layers,
+        state=[numbers] * machine.columns,
+        result=partial(read_out, machine),
+    )
 
 
 def embedded(machine: Machine) -> Vector:
@@ -41,23 +53,9 @@ def embedded(machine: Machine) -> Vector:
 
 def layer(machine: Machine, z: Vector, depth: int = 0) -> Vector:
     """From words to words. In a weight-tied machine, every depth gives the same layer."""
-    weights, grid = fixed_weights(machine).layers[depth], word(machine)
-    visible = rw.key(rw.indices) <= rw.indices if machine.causal else True
-    terms = [] if weights.skip is None else [_times(z, weights.skip)]
-    for head in zip(weights.query, weights.key, weights.value, strict=True):
-        query, key, value = (cast(_times(z, matrix), grid) for matrix in head)
-        score = query.dot(rw.key(key))
-        precision = machine.precision or machine.frac_bits
-        terms.append(softmax_attention(visible, score, value, precision, keys=machine.max_len))
-    z = cast(sum(terms[1:], terms[0]), grid)
-    if weights.norm:
-        z = normalise(z, grid, grid.frac_bits, "layer", NORM_EPSILON)
-    if weights.mlp is None:
-        return z
-    up, down = weights.mlp
-    hidden = Vector(activate(x, "relu", grid.frac_bits) for x in cast(_times(z, up), grid))
-    z = cast(z + _times(hidden, down), grid)
-    return normalise(z, grid, grid.frac_bits, "layer", NORM_EPSILON) if weights.norm else z
+    formats = OneWord(word(machine), machine.precision or machine.frac_bits, WEIGHT_FRAC_BITS)
+    a, weights = CircuitArithmetic(formats, machine.max_len), fixed_weights(machine).layers[depth]
+    return weights.apply(a, f"layer{depth}", a.given(z), machine.causal).built().vector
 
 
 def read_out(machine: Machine, z: Vector) -> Vector:
@@ -129,11 +127,3 @@ def _parameter(machine: Machine, name: str, shape: tuple[int, int]) -> Matrix:
     frac_bits = machine.frac_bits
     reach = 2.0 ** (word_bits(machine) - frac_bits - 1)
     return rw.parameter(name, shape, -reach, reach - 2.0**-frac_bits, frac_bits=frac_bits)
-
-
-def _times(z: Vector, weights: Array) -> Vector:
-    """`z @ weights`, visiting only the weights that are not 0."""
-    columns = ((np.flatnonzero(column).tolist(), column) for column in weights.T)
-    return Vector(
-        Vector(z[row] for row in rows).dot(column[rows]) if rows else 0 for rows, column in columns
-    )

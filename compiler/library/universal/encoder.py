@@ -3,20 +3,21 @@
 import numpy as np
 
 from raspwire.compiler.errors import RaspwireError
+from raspwire.compiler.frontends.tensors.blocks import Floats
 from raspwire.compiler.library.universal.machine import WIDEST_WORD, Machine
-from raspwire.compiler.library.universal.model import Array, Embedding, Layer, Model, paths
 from raspwire.compiler.library.universal.ranges import bits_to_hold, peak, word_bits
+from raspwire.compiler.library.universal.stack import Embedding, Stack, StackLayer, paths
 from raspwire.compiler.library.universal.weights import fixed_weights
 
 
-def encode(machine: Machine, target: Model) -> Embedding:
+def encode(machine: Machine, target: Stack) -> Embedding:
     """Exact but for float64 rounding. A target of a smaller class is padded to the machine's."""
     _check_class(machine, target)
     ends, weights = target.embedding, fixed_weights(machine)
     width = ends.inputs.shape[1]
     result, read_out = _split(machine, _padded(ends.read_out, width, ends.read_out.shape[1]))
     layers = [_widened(machine, layer) for layer in target.layers]
-    idle = Layer.of_zeros(machine.heads, width, machine.k, np.eye(width))
+    idle = StackLayer.of_zeros(machine.heads, width, machine.k, np.eye(width))
     layers += [idle] * (machine.layers - len(layers))
     with np.errstate(over="ignore", invalid="ignore"):
         placed = paths(layers, result) @ weights.placement
@@ -73,7 +74,7 @@ def check_formats(machine: Machine, embedding: Embedding) -> None:
             )
 
 
-def _check_class(machine: Machine, target: Model) -> None:
+def _check_class(machine: Machine, target: Stack) -> None:
     if not machine.is_attention_only or any(one.norm or one.mlp for one in target.layers):
         raise RaspwireError(
             "LayerNorm and MLPs have no encoder: an embedding for a machine with them is trained, "
@@ -102,7 +103,7 @@ def _outside(setting: str, needed: int, present: int) -> RaspwireError:
     )
 
 
-def _split(machine: Machine, read_out: Array) -> tuple[Array, Array]:
+def _split(machine: Machine, read_out: Floats) -> tuple[Floats, Floats]:
     """Two factors with d columns between them: the first goes into E, the second into U."""
     (width, outputs), d = read_out.shape, machine.d
     used = np.flatnonzero(read_out.any(axis=1))
@@ -113,12 +114,12 @@ def _split(machine: Machine, read_out: Array) -> tuple[Array, Array]:
     raise _outside("d", min(len(used), outputs), d)
 
 
-def _widened(machine: Machine, layer: Layer) -> Layer:
+def _widened(machine: Machine, layer: StackLayer) -> StackLayer:
     heads, width, k = machine.heads, layer.value.shape[1], machine.k
     skip = np.zeros((width, width)) if machine.residual and layer.skip is None else layer.skip
     query, key = (_padded(weights, heads, width, k) for weights in (layer.query, layer.key))
-    return Layer(query, key, _padded(layer.value, heads, width, width), skip)
+    return StackLayer(query, key, _padded(layer.value, heads, width, width), skip)
 
 
-def _padded(array: Array, *shape: int) -> Array:
+def _padded(array: Floats, *shape: int) -> Floats:
     return np.pad(array, [(0, new - old) for old, new in zip(array.shape, shape, strict=True)])

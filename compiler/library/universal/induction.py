@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from raspwire.compiler.library.universal.machine import Machine
-from raspwire.compiler.library.universal.model import Embedding, Layer, Model
+from raspwire.compiler.library.universal.stack import Embedding, Stack, StackLayer
 
 SYMBOLS = 4
 START = SYMBOLS
@@ -50,7 +50,7 @@ def smallest_machine(hops: int) -> Machine:
     )
 
 
-def constructed(hops: int, max_len: int) -> Model:
+def constructed(hops: int, max_len: int) -> Stack:
     """Its one output rounds to the answer."""
     one, place, square, is_start = range(4)
     code, previous = slice(4, 6), slice(6, 8)
@@ -64,7 +64,7 @@ def constructed(hops: int, max_len: int) -> Model:
     positions[:, place] = np.arange(max_len) - max_len // 2
     positions[:, square] = positions[:, place] ** 2
 
-    layers = [Layer.of_zeros(1, width, 3, np.eye(width)) for _ in range(hops + 1)]
+    layers = [StackLayer.of_zeros(1, width, 3, np.eye(width)) for _ in range(hops + 1)]
     # Query i scores key j by -(j - (i - 1))^2, less a constant, and copies the code there.
     query, key, value = layers[0].query[0], layers[0].key[0], layers[0].value[0]
     query[[place, one], 0], key[place, 0] = (_SHARPNESS / 2, -_SHARPNESS / 2), 4
@@ -76,4 +76,4 @@ def constructed(hops: int, max_len: int) -> Model:
         query[code, :2], key[previous, :2] = np.eye(2) * _SHARPNESS, np.eye(2) * max_len / 2
         query[one, 2], key[[place, is_start], 2] = _SHARPNESS, (1, max_len)
         value[token + hop, token + hop + 1] = 1
-    return Model(Embedding(inputs, positions, np.eye(width)[:, -1:]), layers, causal=True)
+    return Stack(Embedding(inputs, positions, np.eye(width)[:, -1:]), layers, causal=True)

@@ -10,10 +10,11 @@ import numpy as np
 
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.files import write_atomically
+from raspwire.compiler.frontends.tensors.blocks import Floats
 from raspwire.compiler.graph.program import Arrays
 from raspwire.compiler.library.universal.encoder import check_formats, encode, resized
 from raspwire.compiler.library.universal.machine import Machine
-from raspwire.compiler.library.universal.model import Array, Embedding, Layer, Model
+from raspwire.compiler.library.universal.stack import Embedding, Stack, StackLayer
 from raspwire.compiler.library.universal.weights import loaded
 
 FORMAT = 1
@@ -37,7 +38,7 @@ def parameters_from(machine: Machine, arrays: Arrays) -> Arrays:
     return embedding.arrays()
 
 
-def read_target(machine: Machine, arrays: Arrays) -> Model:
+def read_target(machine: Machine, arrays: Arrays) -> Stack:
     """The machine's `residual` and `causal` are the target's, unless it states its own."""
     if unknown := sorted(arrays.keys() - set(_TARGET_ARRAYS)):
         raise RaspwireError(
@@ -61,8 +62,10 @@ def read_target(machine: Machine, arrays: Arrays) -> Model:
     )
     skip = np.eye(d) if residual else None
     with np.errstate(over="ignore", invalid="ignore"):
-        stack = [Layer(q, k, v, skip) for q, k, v in zip(query, key, value @ output, strict=True)]
-    return Model(ends, stack, causal)
+        stack = [
+            StackLayer(q, k, v, skip) for q, k, v in zip(query, key, value @ output, strict=True)
+        ]
+    return Stack(ends, stack, causal)
 
 
 def write_embedding(path: Path, machine: Machine, embedding: Embedding) -> None:
@@ -119,7 +122,7 @@ def _stored_machine(text: str) -> Machine:
     return Machine(**settings)
 
 
-def _array(arrays: Arrays, name: str, shape: tuple[int | str, ...]) -> Array:
+def _array(arrays: Arrays, name: str, shape: tuple[int | str, ...]) -> Floats:
     """A word in `shape` stands for any size."""
     wanted = f"give {name} as " + (" x ".join(map(str, shape)) or "one number")
     if name not in arrays:

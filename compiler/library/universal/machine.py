@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from raspwire.compiler import limits
 from raspwire.compiler.errors import LimitError, RaspwireError
 from raspwire.compiler.frontends import python as rw
-from raspwire.compiler.library.fixed_point import checked_precision
+from raspwire.compiler.frontends.tensors.fixed_point import checked_precision
 
 WEIGHTS = ("sparse", "gaussian", "signs")
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from raspwire.compiler.errors import LimitError
+from raspwire.compiler.frontends.tensors.blocks import Floats
 from raspwire.compiler.library.universal.machine import WIDEST_WORD, Machine
-from raspwire.compiler.library.universal.model import Array, Embedding, Layer, paths
+from raspwire.compiler.library.universal.stack import Embedding, StackLayer, paths
 from raspwire.compiler.library.universal.weights import fixed_weights
 
 
@@ -18,22 +19,22 @@ class Peak(NamedTuple):
     where: str
 
 
-class _Term(NamedTuple):
+class _Span(NamedTuple):
     """One of the rows, or with `is_dense` any sum of them with coefficients in [-1, 1].
 
     Attention takes means of such terms, which never leave their range.
     """
 
-    rows: Array
+    rows: Floats
     is_dense: bool
 
 
 def peak(machine: Machine, embedding: Embedding) -> Peak:
     """A bound, but for rounding, on every word of the loaded machine for every input."""
     scale = 1 if machine.tokens else machine.input_max
-    terms = [_Term(embedding.inputs * scale, not machine.tokens)]
+    terms = [_Span(embedding.inputs * scale, not machine.tokens)]
     if embedding.positions is not None:
-        terms.append(_Term(embedding.positions, False))
+        terms.append(_Span(embedding.positions, False))
     read_out = Peak(float(np.abs(embedding.read_out).max()), "the read-out")
     return max(read_out, *_peaks(fixed_weights(machine).layers, terms))
 
@@ -50,10 +51,10 @@ def word_bits(machine: Machine) -> int:
     # No target with weights in [-1, 1] has larger paths than the one whose weights are all 1.
     ones = np.ones((machine.heads, d, machine.k))
     skip = np.eye(d) if machine.residual else None
-    largest = Layer(ones, ones, ones @ ones.transpose(0, 2, 1), skip)
+    largest = StackLayer(ones, ones, ones @ ones.transpose(0, 2, 1), skip)
     reach = paths([largest] * machine.layers, np.eye(d)).sum(axis=0)
     reach *= machine.input_max + machine.positions
-    terms = [_Term(reach[:, None] * weights.placement, True)]
+    terms = [_Span(reach[:, None] * weights.placement, True)]
     bits = bits_to_hold(machine, max(_peaks(weights.layers, terms)).size)
     if bits > WIDEST_WORD:
         raise LimitError(
@@ -63,10 +64,10 @@ def word_bits(machine: Machine) -> int:
     return bits
 
 
-def _peaks(layers: Sequence[Layer], terms: list[_Term]) -> list[Peak]:
+def _peaks(layers: Sequence[StackLayer], terms: list[_Span]) -> list[Peak]:
     peaks = []
 
-    def note(sizes: Array, where: str) -> None:
+    def note(sizes: Floats, where: str) -> None:
         peaks.append(Peak(float(sizes.max()), where))
 
     note(_sizes(terms), "the embedded input")
@@ -85,16 +86,16 @@ def _peaks(layers: Sequence[Layer], terms: list[_Term]) -> list[Peak]:
             sizes = sizes + hidden @ np.abs(layer.mlp[1])
             note(np.append(hidden, sizes), f"the MLP of layer {depth}")
         if layer.norm or layer.mlp is not None:
-            terms = [_Term(np.diag(normalised if layer.norm else sizes), True)]
+            terms = [_Span(np.diag(normalised if layer.norm else sizes), True)]
     return peaks
 
 
-def _times(terms: list[_Term], branches: list[Array]) -> list[_Term]:
+def _times(terms: list[_Span], branches: list[Floats]) -> list[_Span]:
     """Dense terms stay apart too: two heads may attend to different rows."""
-    return [_Term(term.rows @ branch, term.is_dense) for term in terms for branch in branches]
+    return [_Span(term.rows @ branch, term.is_dense) for term in terms for branch in branches]
 
 
-def _sizes(terms: list[_Term]) -> Array:
+def _sizes(terms: list[_Span]) -> Floats:
     """For each column."""
     parts = [(np.sum if term.is_dense else np.max)(np.abs(term.rows), axis=0) for term in terms]
     return np.asarray(np.sum(parts, axis=0))

@@ -11,9 +11,9 @@ from numpy.random import RandomState
 from numpy.typing import NDArray
 
 from raspwire.compiler.errors import RaspwireError
+from raspwire.compiler.frontends.tensors.blocks import Floats
 from raspwire.compiler.library.universal import induction
 from raspwire.compiler.library.universal.machine import Machine
-from raspwire.compiler.library.universal.model import Array
 
 NO_LABEL = -1
 OPEN, CLOSE, BEGIN, END = range(4)
@@ -156,11 +156,11 @@ def _induction(hops: int) -> Task:
 
 
 def _split(
-    examples: Examples, chances: Array, groups: NDArray[np.int64]
+    examples: Examples, chances: Floats, groups: NDArray[np.int64]
 ) -> tuple[Sampler, Sampler]:
     is_held_out = RandomState(0).permutation(int(groups.max()) + 1)[groups] % _HELD_OUT == 0
 
-    def sampler(weights: Array) -> Sampler:
+    def sampler(weights: Floats) -> Sampler:
         ladder = np.cumsum(weights)
 
         def draw(random: RandomState, count: int) -> Examples:

@@ -13,10 +13,11 @@ from numpy.random import RandomState
 from numpy.typing import NDArray
 
 from raspwire.compiler.errors import RaspwireError
+from raspwire.compiler.frontends.tensors.blocks import Floats
 from raspwire.compiler.library.universal.circuit import unrolled
 from raspwire.compiler.library.universal.machine import Machine
-from raspwire.compiler.library.universal.model import Array, Embedding, Model
 from raspwire.compiler.library.universal.ranges import bits_to_hold, peak, word_bits
+from raspwire.compiler.library.universal.stack import Embedding, Stack
 from raspwire.compiler.library.universal.tasks import (
     NO_LABEL,
     Examples,
@@ -26,7 +27,7 @@ from raspwire.compiler.library.universal.tasks import (
 from raspwire.compiler.library.universal.weights import loaded
 from raspwire.compiler.reference import evaluate, parameter_values
 
-Trainable: TypeAlias = dict[str, Array]
+Trainable: TypeAlias = dict[str, Floats]
 
 EXAM_FRAMES = 2000
 
@@ -78,7 +79,7 @@ def train(
 
 
 def initial_embedding(machine: Machine, random: RandomState) -> Embedding:
-    def table(rows: int) -> Array:
+    def table(rows: int) -> Floats:
         return random.normal(0, _INITIAL_SPREAD, (rows, machine.columns))
 
     shape = machine.read_out_shape
@@ -92,7 +93,7 @@ def initial_embedding(machine: Machine, random: RandomState) -> Embedding:
 def descend(
     task: Task,
     arrays: Trainable,
-    model_of: Callable[[Trainable], Model],
+    model_of: Callable[[Trainable], Stack],
     random: RandomState,
     progress: Callable[[int, float], None],
 ) -> Trainable:
@@ -121,7 +122,7 @@ def descend(
     return dict(unflatten(point))
 
 
-def guesses(outputs: Array) -> NDArray[np.int64]:
+def guesses(outputs: Floats) -> NDArray[np.int64]:
     """The class with the largest output. A single output says 1 if it is positive, and else 0."""
     classes = outputs[..., 0] > 0 if outputs.shape[-1] == 1 else outputs.argmax(axis=-1)
     return np.asarray(classes, np.int64)

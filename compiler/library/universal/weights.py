@@ -9,11 +9,15 @@ import numpy as np
 from numpy.random import RandomState
 
 from raspwire.compiler.errors import RaspwireError
+from raspwire.compiler.frontends.tensors.blocks import Floats
 from raspwire.compiler.library.universal.machine import Machine
-from raspwire.compiler.library.universal.model import Array, Embedding, Layer, Model, paths
+from raspwire.compiler.library.universal.stack import Embedding, Stack, StackLayer, paths
 
 WORST_CONDITION = 100
 """E outgrows the target's weights by up to the condition number, which costs integer bits."""
+
+WEIGHT_FRAC_BITS = 64
+"""Fixed weights are short binary fractions, and this grid rounds none of them."""
 
 _DRAWS = 32
 _GAUSSIAN_STEPS = 8
@@ -22,8 +26,8 @@ _GAUSSIAN_STEPS = 8
 
 @dataclass(frozen=True)
 class Weights:
-    layers: tuple[Layer, ...]
-    result: Array
+    layers: tuple[StackLayer, ...]
+    result: Floats
     """columns x d: takes an encoded target's result from the last layer."""
 
     @cached_property
@@ -35,7 +39,7 @@ class Weights:
         return float(np.linalg.cond(columns))
 
     @cached_property
-    def placement(self) -> Array:
+    def placement(self) -> Floats:
         """Takes a target's paths to the E that gives the machine the same ones."""
         columns = paths(self.layers, self.result)
         # Unlike a pseudo-inverse by singular values, this is exact for wiring.
@@ -61,19 +65,19 @@ def fixed_weights(machine: Machine) -> Weights:
     return Weights(tuple(layers), weights.result)
 
 
-def loaded(machine: Machine, embedding: Embedding) -> Model:
-    return Model(embedding, fixed_weights(machine).layers, machine.causal)
+def loaded(machine: Machine, embedding: Embedding) -> Stack:
+    return Stack(embedding, fixed_weights(machine).layers, machine.causal)
 
 
-def _wire(weights: Array, source: int, destination: int, count: int) -> None:
+def _wire(weights: Floats, source: int, destination: int, count: int) -> None:
     weights[source : source + count, destination : destination + count] = np.eye(count)
 
 
-def _unwired(machine: Machine, skip: Array | None) -> Layer:
-    return Layer.of_zeros(machine.heads, machine.columns, machine.k, skip)
+def _unwired(machine: Machine, skip: Floats | None) -> StackLayer:
+    return StackLayer.of_zeros(machine.heads, machine.columns, machine.k, skip)
 
 
-def _wiring(machine: Machine) -> list[Layer]:
+def _wiring(machine: Machine) -> list[StackLayer]:
     """Each head finds its query, its key and all that later layers need side by side."""
     layers, k, needed = [], machine.k, machine.d
     for _ in range(machine.layers):
@@ -89,7 +93,7 @@ def _wiring(machine: Machine) -> list[Layer]:
     return layers[::-1]
 
 
-def _tied_wiring(machine: Machine) -> Layer:
+def _tied_wiring(machine: Machine) -> StackLayer:
     """Branch b moves the slot of the path (b, *rest) to that of `rest`.
 
     The skip is one more such branch: as the identity, it would leave each layer the same queries.
@@ -128,37 +132,37 @@ def _well_conditioned(machine: Machine, random: RandomState) -> Weights:
     )
 
 
-def _random_layer(machine: Machine, random: RandomState) -> Layer:
+def _random_layer(machine: Machine, random: RandomState) -> StackLayer:
     heads = range(machine.heads)
     query, key = (np.array([_projection(machine, random, machine.k) for _ in heads]) for _ in "qk")
     value = np.array([_mixing(machine, random) for _ in heads])
     if not machine.residual:
-        return Layer(query, key, value)
+        return StackLayer(query, key, value)
     skip = _mixing(machine, random) if machine.tied else np.eye(machine.columns)
-    return Layer(query, key, value, skip)
+    return StackLayer(query, key, value, skip)
 
 
-def _projection(machine: Machine, random: RandomState, count: int) -> Array:
+def _projection(machine: Machine, random: RandomState, count: int) -> Floats:
     if machine.weights == "signs":
         return _signs(random, machine.columns, count)
     steps = np.round(random.standard_normal((machine.columns, count)) * _GAUSSIAN_STEPS)
     return steps / _GAUSSIAN_STEPS * _unit(machine.columns)
 
 
-def _mixing(machine: Machine, random: RandomState) -> Array:
+def _mixing(machine: Machine, random: RandomState) -> Floats:
     width = machine.columns
     if machine.weights == "signs":
-        shuffle: Array = np.eye(width)[random.permutation(width)]
+        shuffle: Floats = np.eye(width)[random.permutation(width)]
         return shuffle * np.array(random.choice((-1.0, 1.0), width), np.float64)
     return _projection(machine, random, width)
 
 
-def _mlp(machine: Machine, random: RandomState) -> tuple[Array, Array] | None:
+def _mlp(machine: Machine, random: RandomState) -> tuple[Floats, Floats] | None:
     width, hidden = machine.columns, machine.mlp
     return (_signs(random, width, hidden), _signs(random, hidden, width)) if hidden else None
 
 
-def _signs(random: RandomState, rows: int, columns: int) -> Array:
+def _signs(random: RandomState, rows: int, columns: int) -> Floats:
     return np.array(random.choice((-1.0, 1.0), (rows, columns)) * _unit(rows), np.float64)
 
 

@@ -11,9 +11,9 @@ import pytest
 
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends.options import SourceOptions
+from raspwire.compiler.frontends.registry import find_program, list_programs
 from raspwire.compiler.frontends.sources import open_source
 from raspwire.compiler.interface.vocabulary import Vocabulary
-from raspwire.compiler.library.registry import find_program, list_programs
 from support.rasp import outputs
 
 ROOT = Path(__file__).parents[3]

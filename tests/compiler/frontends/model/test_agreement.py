@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 import raspwire as rw
-from raspwire.compiler.frontends.model.floats import float_peaks
 from raspwire.compiler.frontends.model.layout import error_table, layer_errors
-from raspwire.compiler.frontends.model.ranges import proven_peaks
+from raspwire.compiler.frontends.model.ranges import proven_peaks, seen_peaks
 from support.models import FOLDER, SETTINGS, SMALL, load_model, pytorch_results
 
 
@@ -65,7 +64,7 @@ def test_range_analysis_bounds_every_tensor(name):
         inputs = random.choice([-1.0, 1.0], (3000, 2, model.width))
     else:
         inputs = random.integers(len(model.embedding), size=(3000, 6))
-    proven, seen = proven_peaks(model, 1), float_peaks(model, inputs)
+    proven, seen = proven_peaks(model, 1), seen_peaks(model, inputs)
     assert all((seen[tensor] <= peak * (1 + 1e-12)).all() for tensor, peak in proven.items())
     assert all(seen[tensor].max() > peak.max() / 16 for tensor, peak in proven.items())
 

@@ -8,8 +8,8 @@ import pytest
 from raspwire.compiler.errors import LimitError, RaspwireError
 from raspwire.compiler.library.universal.loading import parameters_from
 from raspwire.compiler.library.universal.machine import Machine
-from raspwire.compiler.library.universal.model import Embedding
 from raspwire.compiler.library.universal.ranges import word_bits
+from raspwire.compiler.library.universal.stack import Embedding
 from raspwire.compiler.library.universal.weights import WORST_CONDITION, fixed_weights, loaded
 from support.universal import (
     CASES,

@@ -15,7 +15,7 @@ from raspwire.compiler.library.universal.loading import (
     write_embedding,
 )
 from raspwire.compiler.library.universal.machine import Machine
-from raspwire.compiler.library.universal.model import Embedding
+from raspwire.compiler.library.universal.stack import Embedding
 from raspwire.compiler.library.universal.tasks import dyck_strings
 from raspwire.compiler.library.universal.weights import loaded
 from raspwire.inputs.arrays import read_arrays

@@ -1,4 +1,4 @@
-"""Finds the ready programs. To add one, put a file in `programs/`."""
+"""Finds the ready programs. To add one, put a file in `compiler/library/programs/`."""
 
 import ast
 from pathlib import Path
@@ -8,7 +8,8 @@ from raspwire.compiler.frontends.header import header_summary
 from raspwire.compiler.frontends.text import read_text
 
 PREFIX = "lib:"
-_FOLDER = Path(__file__).with_name("programs")
+_FOLDER = Path(__file__).parents[1] / "library" / "programs"
+"""A search path, and no import: a front end opens these files as it does a user's."""
 
 
 def find_program(source: str) -> Path:

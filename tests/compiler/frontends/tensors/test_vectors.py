@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import raspwire as rw
+from raspwire.compiler.frontends.tensors import vectors
+from raspwire.compiler.frontends.tensors.blocks import Dense
 from raspwire.compiler.graph.nodes import Format
-from raspwire.compiler.library import layers
 
 
 def on_rows(build, rows, bits):
@@ -40,7 +41,7 @@ def test_a_norm_is_accurate_at_every_scale(kind, size, bits, frac_bits, eps):
     word = Format(bits - 3, bits)
     step = 2.0**-word.frac_bits
     _, got = on_rows(
-        lambda x: layers.normalise(x / 2**word.frac_bits, word, frac_bits, kind, eps), rows, bits
+        lambda x: vectors.normalise(x / 2**word.frac_bits, word, frac_bits, kind, eps), rows, bits
     )
     # The mean is rounded to the input's grid, which tells only when the spread is a few steps.
     allowed = 2.0 ** (1 - frac_bits) + 1 / np.sqrt(rows.var(1, keepdims=True) + eps / step**2)
@@ -49,7 +50,7 @@ def test_a_norm_is_accurate_at_every_scale(kind, size, bits, frac_bits, eps):
 
 def test_layer_norm_of_equal_elements_is_zero():
     rows = np.repeat(np.arange(-128, 128)[:, None], 7, axis=1)
-    _, got = on_rows(lambda x: layers.normalise(x, Format(0, 8), 6, "layer", 1e-5), rows, 8)
+    _, got = on_rows(lambda x: vectors.normalise(x, Format(0, 8), 6, "layer", 1e-5), rows, 8)
     assert not got.any()
 
 
@@ -57,29 +58,29 @@ def test_layer_norm_of_equal_elements_is_zero():
 def test_gelu_is_within_a_step(frac_bits):
     bits, steps = frac_bits + 4, 2**frac_bits
     rows = np.arange(-8 * steps, 8 * steps, 1 + steps // 300)[:, None]
-    _, got = on_rows(lambda x: layers.activate(x[0] / steps, "gelu", frac_bits), rows, bits)
+    _, got = on_rows(lambda x: vectors.activate(x[0] / steps, "gelu", frac_bits), rows, bits)
     assert abs(got - gelu(rows[:, 0] / steps)).max() <= 1 / steps
 
 
 def test_a_cast_can_be_coarser_than_the_integers():
-    _, got = on_rows(lambda x: layers.cast(x, Format(-2, 5)), np.array([[-7, 5, 6, 61]]), 8)
+    _, got = on_rows(lambda x: vectors.cast(x, Format(-2, 5)), np.array([[-7, 5, 6, 61]]), 8)
     assert got.tolist() == [[-8, 4, 8, 60]]
 
 
 @pytest.mark.parametrize(("activation", "frac_bits"), [("relu", 6), ("gelu", 6), ("gelu", 11)])
 def test_a_normalised_mlp_follows_float64_and_its_circuit_is_exact(activation, frac_bits):
     random = np.random.default_rng(1)
-    first = layers.Dense(random.uniform(-1, 1, (2, 3)), random.uniform(-1, 1, 2))
-    second = layers.Dense(random.uniform(-1, 1, (3, 2)), random.uniform(-1, 1, 3))
+    first = Dense(random.uniform(-1, 1, (2, 3)), random.uniform(-1, 1, 2))
+    second = Dense(random.uniform(-1, 1, (3, 2)), random.uniform(-1, 1, 3))
     word = Format(frac_bits, frac_bits + 4)
 
     def linear(x, layer):
-        bias = rw.Vector(layers.on_grid(value, frac_bits + 2) for value in layer.bias)
-        return layers.cast(layers.product(layer.weight, x, frac_bits + 2) + bias, word)
+        bias = rw.Vector(vectors.on_grid(value, frac_bits + 2) for value in layer.bias)
+        return vectors.cast(vectors.product(layer.weight, x, frac_bits + 2) + bias, word)
 
     def build(x):
-        x = layers.normalise(x, Format(frac_bits - 2, frac_bits + 4), frac_bits, "layer", 1e-5)
-        hidden = rw.Vector(layers.activate(one, activation, frac_bits) for one in linear(x, first))
+        x = vectors.normalise(x, Format(frac_bits - 2, frac_bits + 4), frac_bits, "layer", 1e-5)
+        hidden = rw.Vector(vectors.activate(one, activation, frac_bits) for one in linear(x, first))
         return linear(hidden, second)
 
     rows = random.integers(-32, 32, (50, 3))

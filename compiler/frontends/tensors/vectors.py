@@ -1,11 +1,9 @@
-"""A transformer's layers, other than attention, in fixed point over the Python API."""
+"""Products, activations and norms in fixed point, over the Python API."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from fractions import Fraction
 from itertools import count
-from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,22 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from raspwire.compiler.frontends import python as rw
 from raspwire.compiler.frontends.python import SOp, Vector
 from raspwire.compiler.frontends.python.operations import Value
+from raspwire.compiler.frontends.python.sops import node_of
+from raspwire.compiler.frontends.tensors.blocks import Activation, Floats, NormKind
 from raspwire.compiler.graph.nodes import Format
-
-Floats: TypeAlias = NDArray[np.float64]
-Activation: TypeAlias = Literal["relu", "gelu"]
-NormKind: TypeAlias = Literal["layer", "rms"]
 
 _DIRECT_TABLE_BITS = 10
 """One block RAM. A function of a wider argument is interpolated."""
-
-
-@dataclass(frozen=True)
-class Dense:
-    """`weight @ x + bias`: as in PyTorch, a row of weights for each output."""
-
-    weight: Floats
-    bias: Floats
 
 
 def on_grid(value: float, frac_bits: int) -> Fraction:
@@ -44,10 +32,20 @@ def cast(x: Value, word: Format) -> Value:
     return rw.fixed(x / step, 0, bits=word.bits, rounding=word.rounding) * step
 
 
+def scaled(x: SOp, factor: Fraction) -> SOp:
+    """Most factors of a sparse machine are 1, and the reference would compute each product."""
+    return x if factor == 1 else x * factor
+
+
 def product(weight: Floats, x: Vector, frac_bits: ArrayLike) -> Vector:
     """`weight @ x`, exact but for the rounding of the weights. It takes only shifts and adders."""
-    rows = zip(weight, np.broadcast_to(frac_bits, weight.shape).tolist(), strict=True)
-    return Vector(x.dot(list(map(on_grid, row, grid))) for row, grid in rows)
+
+    def dot(row: Floats, grid: NDArray[np.int64]) -> SOp | int:
+        weights = ((at, on_grid(row[at], int(grid[at]))) for at in np.flatnonzero(row).tolist())
+        terms = [scaled(x[at], weight) for at, weight in weights if weight]
+        return Vector(terms).sum() if terms else 0
+
+    return Vector(map(dot, weight, np.broadcast_to(frac_bits, weight.shape)))
 
 
 def activate(x: SOp, activation: Activation, frac_bits: int) -> SOp:
@@ -88,6 +86,20 @@ def normalise(x: Vector, word: Format, frac_bits: int, kind: NormKind, eps: floa
 def normalised_bits(size: int) -> int:
     """The sign and integer bits of a normalised element, which is at most sqrt(size)."""
     return 1 + math.isqrt(size + size // 2).bit_length()
+
+
+def argmax(scores: Vector) -> SOp:
+    """Of equal scores, the first."""
+
+    def best(first: int, count: int) -> tuple[SOp, SOp]:
+        if count == 1:
+            return scores[first], SOp(node_of(first))
+        half = 1 << (count - 1).bit_length() - 1
+        (left, left_at), (right, right_at) = best(first, half), best(first + half, count - half)
+        is_right = left < right
+        return rw.where(is_right, right, left), rw.where(is_right, right_at, left_at)
+
+    return best(0, len(scores))[1]
 
 
 def _over_root(top: float, whole: SOp, highest: int, precision: int) -> SOp:

@@ -3,7 +3,7 @@ import pytest
 
 import raspwire as rw
 from raspwire import toolkit
-from raspwire.compiler.library.fixed_point import LOG2_E
+from raspwire.compiler.frontends.tensors.fixed_point import LOG2_E
 
 CAUSAL = rw.key(rw.indices) <= rw.indices
 

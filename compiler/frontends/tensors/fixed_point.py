@@ -10,8 +10,7 @@ from raspwire.compiler.frontends import python as rw
 from raspwire.compiler.frontends.python import SOp
 from raspwire.compiler.frontends.python.operations import Value, whole_number
 from raspwire.compiler.frontends.python.sops import lift, node_of
-from raspwire.compiler.graph.approximation import Approximation
-from raspwire.compiler.graph.nodes import Node
+from raspwire.compiler.graph.nodes import Approximation, Node
 
 PRECISION = 10
 FINEST_PRECISION = 20
