@@ -13,8 +13,8 @@ from raspwire.circuit import Circuit, module_name
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.graph.program import Arrays, Program
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.interface.hardware import Hardware
-from raspwire.compiler.interface.vocabulary import Vocabulary
 from raspwire.frames import Answer, answer, tokens_of
 from raspwire.recipe import Recipe
 from raspwire.running import parameters_for, reference_answers

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.graph.atoms import to_python
-from raspwire.compiler.graph.fold import describe, size_in_bits
+from raspwire.compiler.graph.constants import describe, size_in_bits
 from raspwire.compiler.graph.nodes import Node
 from raspwire.compiler.graph.program import Frame, Layout, Outcome, Problem
 

@@ -15,7 +15,7 @@ from raspwire.compiler.frontends.model.context import (
 )
 from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.graph.program import Program
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from flow import markdown
 from scipy.special import softmax
 
 import raspwire as rw
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.ir.words import WordOp
 from raspwire.compiler.netlist.cells import is_wiring
 

@@ -12,10 +12,10 @@ from raspwire.compiler.feedback.decoder import Decoder
 from raspwire.compiler.feedback.ring import Ring, body_of, state_fields
 from raspwire.compiler.graph.nodes import Node, Op
 from raspwire.compiler.graph.program import Generation, Loop, Program
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.interface.manifest import Estimate
 from raspwire.compiler.interface.ports import Interface
-from raspwire.compiler.interface.vocabulary import Vocabulary
 from raspwire.compiler.ir import text
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.verifier import verify_module

@@ -5,7 +5,7 @@ from typing import Any
 
 from amaranth.hdl import Cat, Value
 
-from raspwire.compiler.interface.encoding import Tuples
+from raspwire.compiler.graph.encoding import Tuples
 from raspwire.compiler.interface.ports import Interface
 
 

@@ -7,7 +7,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from raspwire.compiler.interface.encoding import field_widths
+from raspwire.compiler.graph.encoding import field_widths
 from raspwire.compiler.interface.ports import Interface
 from raspwire.compiler.netlist.netlist import Netlist, Strobe
 from raspwire.hdl.clocking import Clocking

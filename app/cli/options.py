@@ -12,8 +12,8 @@ from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.frontends.text import STANDARD_INPUT
 from raspwire.compiler.graph.program import Arrays, Layout, Problem
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.interface.hardware import Hardware
-from raspwire.compiler.interface.vocabulary import Vocabulary
 from raspwire.compiler.target.chips import families
 from raspwire.inputs.arrays import read_arrays
 from raspwire.inputs.files import read_frames

@@ -6,8 +6,8 @@ from math import prod
 from typing import Any
 
 from raspwire.circuit import Circuit
+from raspwire.compiler.graph.encoding import atom_to_json
 from raspwire.compiler.graph.program import Frame, ParameterValues
-from raspwire.compiler.interface.encoding import atom_to_json
 from raspwire.compiler.interface.port_style import Lanes
 from raspwire.compiler.interface.ports import Beat, Interface
 from raspwire.compiler.reference import evaluate

@@ -14,7 +14,7 @@ from raspwire.compiler.frontends.numpy_files import read_npy, read_npz
 from raspwire.compiler.frontends.text import read_text
 from raspwire.compiler.graph.numerals import read_json
 from raspwire.compiler.graph.program import Arrays
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 
 _ELEMENTS_AT_ONCE = 1 << 16
 _LARGEST_ARCHIVE = 1 << 28

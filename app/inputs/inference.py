@@ -7,7 +7,7 @@ from raspwire.compiler import limits
 from raspwire.compiler.errors import LimitError, RaspwireError
 from raspwire.compiler.graph.atoms import Atom, is_number
 from raspwire.compiler.graph.program import Layout, Problem
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.frames import tokens_of
 
 Reading = Callable[[Problem | None], Iterable[Any]]

@@ -10,7 +10,7 @@ from typing import Any
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.graph.atoms import Atom, from_python, is_number, to_python
 from raspwire.compiler.graph.numerals import read_json
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.inputs import numbers
 from raspwire.inputs.numbers import Notation
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from raspwire.compiler.graph.atoms import Atom
-from raspwire.compiler.interface.encoding import bits_for
+from raspwire.compiler.graph.encoding import bits_for
 from raspwire.compiler.lower.values import ABSENT, Coded, Mixed, Number, Numeral, Row, Value
 from raspwire.report.statements import show_atom
 

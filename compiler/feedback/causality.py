@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from raspwire.compiler.errors import RaspwireError
+from raspwire.compiler.graph.encoding import field_widths
 from raspwire.compiler.graph.nodes import Node, Op
 from raspwire.compiler.graph.program import Generation, Program
-from raspwire.compiler.interface.encoding import field_widths
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.waits import Waits

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from raspwire.compiler.graph.encoding import Encoding, Tuples
 from raspwire.compiler.graph.program import Generation
-from raspwire.compiler.interface.encoding import Encoding, Tuples
 from raspwire.compiler.interface.ports import Interface
 from raspwire.compiler.target.storage import Area
 

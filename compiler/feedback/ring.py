@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from raspwire.compiler.graph.encoding import field_widths
 from raspwire.compiler.graph.nodes import Node, Op
 from raspwire.compiler.graph.program import Loop, Program
-from raspwire.compiler.interface.encoding import field_widths
+from raspwire.compiler.graph.record import Record, fields_of
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.interface.ports import Interface
-from raspwire.compiler.interface.record import Record, fields_of
-from raspwire.compiler.interface.vocabulary import Vocabulary
 from raspwire.compiler.ir.words import Module
 from raspwire.compiler.target.chips import Target
 from raspwire.compiler.target.storage import Area, Style, cheapest_ram, ram_area

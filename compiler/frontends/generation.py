@@ -18,7 +18,7 @@ from raspwire.compiler.graph.program import (
     Program,
     context_length,
 )
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 
 
 def open_generating(

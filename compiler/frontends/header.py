@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from raspwire.compiler.errors import Location, RaspwireError
 from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.graph.numerals import read_integer
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 
 _OPTION = re.compile(
     r"""--(?P<name>vocab|max-len|min-len|output|set)(?:=|\s+)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.graph.program import Problem
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 
 
 class NoVocabulary(RaspwireError):

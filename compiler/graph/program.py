@@ -12,7 +12,7 @@ from raspwire.compiler import limits
 from raspwire.compiler.errors import LimitError, RaspwireError
 from raspwire.compiler.graph.atoms import Atom, from_python, to_python
 from raspwire.compiler.graph.nodes import Node, Op, Parameter
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.traversal import post_order
 
 Frame: TypeAlias = Sequence[Atom]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from raspwire.compiler.interface.encoding import Encoding, Integers, join_word, split_word
+from raspwire.compiler.graph.encoding import Encoding, Integers, join_word, split_word
 from raspwire.compiler.interface.ports import Interface
 
 

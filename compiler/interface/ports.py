@@ -6,9 +6,7 @@ from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
 
-from raspwire.compiler.graph.nodes import Parameter
-from raspwire.compiler.graph.program import FLAGGED, Frame, Outcome, ParameterValues, Problem
-from raspwire.compiler.interface.encoding import (
+from raspwire.compiler.graph.encoding import (
     Encoding,
     bits_for,
     encoding_from_json,
@@ -16,9 +14,11 @@ from raspwire.compiler.interface.encoding import (
     join_word,
     split_word,
 )
+from raspwire.compiler.graph.nodes import Parameter
+from raspwire.compiler.graph.program import FLAGGED, Frame, Outcome, ParameterValues, Problem
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.interface.shape import StreamShape
-from raspwire.compiler.interface.vocabulary import Vocabulary
 
 USER_ERROR = 1
 USER_LIMIT = 2

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from math import gcd
 from typing import TypeAlias
 
+from raspwire.compiler.graph.encoding import bits_for
 from raspwire.compiler.graph.program import Problem
-from raspwire.compiler.interface.encoding import bits_for
 from raspwire.compiler.ir.pool import Pool
 from raspwire.compiler.ir.words import Word, WordOp
 

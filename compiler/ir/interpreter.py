@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from raspwire.compiler.interface.encoding import field_widths, join_word
+from raspwire.compiler.graph.encoding import field_widths, join_word
 from raspwire.compiler.ir.semantics import compute, integers
 from raspwire.compiler.ir.words import (
     ELEMENTWISE,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from raspwire.compiler.interface.encoding import field_widths
+from raspwire.compiler.graph.encoding import field_widths
 from raspwire.compiler.ir.words import ELEMENTWISE, Module, Word, WordOp
 
 _OPERANDS = {

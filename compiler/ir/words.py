@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raspwire.compiler.errors import Location
-from raspwire.compiler.interface.encoding import Encoding, bits_for
+from raspwire.compiler.graph.encoding import Encoding, bits_for
 from raspwire.compiler.traversal import post_order
 
 Values: TypeAlias = NDArray[np.object_]

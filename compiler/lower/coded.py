@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from raspwire.compiler import limits
 from raspwire.compiler.errors import LimitError
 from raspwire.compiler.graph.atoms import Atom
-from raspwire.compiler.graph.fold import Undefined
+from raspwire.compiler.graph.constants import Undefined
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.semantics import span
 from raspwire.compiler.ir.tables import tabulated

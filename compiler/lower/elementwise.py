@@ -8,7 +8,7 @@ from math import prod
 from typing import Any
 
 from raspwire.compiler import limits
-from raspwire.compiler.graph import fold
+from raspwire.compiler.graph import constants
 from raspwire.compiler.graph.atoms import Atom, is_number
 from raspwire.compiler.graph.nodes import Format, Op
 from raspwire.compiler.ir.words import Word
@@ -83,7 +83,9 @@ def _apply(ctx: Context, op: Op, attr: Any, given: list[Number | Coded | Numeral
             # Against a string or None, it makes no difference which number it is.
             operands = [x if isinstance(x, Coded) else constant(1) for x in operands]
     return coded.tabulate(
-        ctx, lambda *atoms: fold.apply(op, attr, atoms), [kinds.as_coded(ctx, x) for x in operands]
+        ctx,
+        lambda *atoms: constants.apply(op, attr, atoms),
+        [kinds.as_coded(ctx, x) for x in operands],
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from raspwire.compiler import limits
 from raspwire.compiler.errors import LimitError
 from raspwire.compiler.graph.atoms import Atom
-from raspwire.compiler.interface.encoding import Symbols
+from raspwire.compiler.graph.encoding import Symbols
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.keys import at_key, at_position
 from raspwire.compiler.ir.words import Word

@@ -5,7 +5,7 @@ from fractions import Fraction
 from functools import partial
 
 from raspwire.compiler.graph.atoms import Atom
-from raspwire.compiler.interface.encoding import (
+from raspwire.compiler.graph.encoding import (
     Either,
     Encoding,
     Integers,
@@ -13,8 +13,8 @@ from raspwire.compiler.interface.encoding import (
     Symbols,
     Tuples,
 )
-from raspwire.compiler.interface.record import fields_of
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.record import fields_of
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.words import Word, WordOp
 from raspwire.compiler.lower import coded, kinds, numbers, numerals

@@ -6,7 +6,7 @@ from math import prod
 from raspwire.compiler.errors import LimitError
 from raspwire.compiler.graph.nodes import Node, Op
 from raspwire.compiler.graph.program import Program
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.ir import words
 from raspwire.compiler.ir.keys import at_key
 from raspwire.compiler.ir.words import Check, Module, Origin

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from raspwire.compiler.cells.logic import Product
-from raspwire.compiler.interface.encoding import bits_for
+from raspwire.compiler.graph.encoding import bits_for
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.words import Word, WordOp
 from raspwire.compiler.netlist.cells import LARGEST_LOGIC_TABLE, is_wiring

@@ -22,7 +22,7 @@ from raspwire.compiler.traversal import post_order
 _CELLS_PER_CLOCK = 2
 
 
-class _Addend(NamedTuple):
+class _Shifted(NamedTuple):
     """sign * (word << shift)."""
 
     word: Word
@@ -87,7 +87,7 @@ class _Trees:
             size = LUT_INPUTS
         return queue[0][2]
 
-    def _part(self, digit: Digit) -> _Addend:
+    def _part(self, digit: Digit) -> _Shifted:
         first = len(self.operands)
 
         def parents(operand: int) -> list[int]:
@@ -99,11 +99,11 @@ class _Trees:
                 self.built[operand] = self.new[self.operands[operand]]
             elif operand not in self.built:
                 addition = self.additions[operand - first]
-                parts = [_Addend(self.built[d.operand], d.shift, d.sign) for d in addition]
+                parts = [_Shifted(self.built[d.operand], d.shift, d.sign) for d in addition]
                 self.built[operand] = self._cell(parts)
-        return _Addend(self.built[digit.operand], digit.shift, digit.sign)
+        return _Shifted(self.built[digit.operand], digit.shift, digit.sign)
 
-    def _cell(self, parts: Sequence[_Addend], constant: int = 0) -> Word:
+    def _cell(self, parts: Sequence[_Shifted], constant: int = 0) -> Word:
         constant += sum(p.sign * p.word.low << p.shift for p in parts if p.word.is_const)
         varying = [part for part in parts if not part.word.is_const]
         if not varying:
@@ -123,7 +123,7 @@ class _Trees:
         parts = [*map(self._part, self.digits[word]), *self._weighted_bits(bits)]
         return self._adder_tree(self._concatenated(parts), constant)
 
-    def _weighted_bits(self, bits: list[tuple[Word, int]]) -> Iterator[_Addend]:
+    def _weighted_bits(self, bits: list[tuple[Word, int]]) -> Iterator[_Shifted]:
         columns: dict[tuple[int, int], list[Word]] = {}
         for bit, weight in bits:
             size, sign = abs(weight), 1 if weight > 0 else -1
@@ -131,15 +131,15 @@ class _Trees:
                 columns.setdefault((size.bit_length() - 1, sign), []).append(bit)
             else:  # a multiple of a bit is only wiring
                 entries = (0, size)[bit.low : bit.high + 1]
-                yield _Addend(self.b.make(WordOp.TABLE, bit, attr=entries), 0, sign)
+                yield _Shifted(self.b.make(WordOp.TABLE, bit, attr=entries), 0, sign)
         for (shift, sign), column in columns.items():
-            yield _Addend(self._count(sorted(column, key=self._ready)), shift, sign)
+            yield _Shifted(self._count(sorted(column, key=self._ready)), shift, sign)
 
-    def _adder_tree(self, parts: list[_Addend], constant: int) -> Word:
+    def _adder_tree(self, parts: list[_Shifted], constant: int) -> Word:
         """Always adds the two earliest parts, and of those the narrowest."""
         readies = [self._ready(part.word) for part in parts]
         if constant and len(parts) > 1:
-            parts = [*parts, _Addend(self.b.const(abs(constant)), 0, 1 if constant > 0 else -1)]
+            parts = [*parts, _Shifted(self.b.const(abs(constant)), 0, 1 if constant > 0 else -1)]
             readies, constant = [*readies, min(readies)], 0
         order = count()
         queue = sorted(
@@ -149,16 +149,16 @@ class _Trees:
         while len(queue) > 1:
             pair = sorted((heapq.heappop(queue)[3] for _ in range(2)), key=lambda p: -p.sign)
             shift, sign = min(part.shift for part in pair), pair[0].sign
-            total = self._cell([_Addend(p.word, p.shift - shift, p.sign * sign) for p in pair])
+            total = self._cell([_Shifted(p.word, p.shift - shift, p.sign * sign) for p in pair])
             rank = self._ready(total), total.width + shift, next(order)
-            heapq.heappush(queue, (*rank, _Addend(total, shift, sign)))
+            heapq.heappush(queue, (*rank, _Shifted(total, shift, sign)))
         return self._cell([queue[0][3]], constant)
 
-    def _concatenated(self, parts: list[_Addend]) -> list[_Addend]:
+    def _concatenated(self, parts: list[_Shifted]) -> list[_Shifted]:
         """Joins by wiring the positive parts that are ready together and do not overlap."""
         if len(parts) > LUT_INPUTS * 16:
             return parts
-        groups: list[list[_Addend]] = []
+        groups: list[list[_Shifted]] = []
         for part in sorted(parts, key=lambda p: p.shift):
             for group in groups:
                 joined = [*group, part]
@@ -172,8 +172,8 @@ class _Trees:
             else:
                 groups.append([part])
         return [
-            _Addend(
-                self._cell([_Addend(p.word, p.shift - g[0].shift, 1) for p in g]),
+            _Shifted(
+                self._cell([_Shifted(p.word, p.shift - g[0].shift, 1) for p in g]),
                 g[0].shift,
                 g[0].sign,
             )
@@ -185,4 +185,4 @@ class _Trees:
         if len(bits) > LUT_INPUTS:
             half = (len(bits) - 1) // 2
             bits = [self._count(bits[:half]), self._count(bits[half:-1]), bits[-1]]
-        return self._cell([_Addend(bit, 0, 1) for bit in bits])
+        return self._cell([_Shifted(bit, 0, 1) for bit in bits])

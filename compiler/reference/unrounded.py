@@ -8,8 +8,8 @@ from raspwire.compiler import limits
 from raspwire.compiler.graph.atoms import from_python
 from raspwire.compiler.graph.nodes import Approximation, Format, Node, Op
 from raspwire.compiler.graph.program import Arrays, Generation, Loop, Program
-from raspwire.compiler.interface.record import Record
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.record import Record
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.traversal import post_order
 
 _FINE_BITS = 64

@@ -12,7 +12,7 @@ import numpy as np
 
 from raspwire.compiler.cells.cell import Stepped, Steps
 from raspwire.compiler.cells.state import VALID, InputBits, StepCounter, Tap
-from raspwire.compiler.interface.encoding import join_word
+from raspwire.compiler.graph.encoding import join_word
 from raspwire.compiler.interface.ports import Beat
 from raspwire.compiler.ir.semantics import compute, integers
 from raspwire.compiler.ir.words import Values, Word, WordOp

@@ -11,7 +11,7 @@ import numpy as np
 
 from raspwire.compiler.graph.atoms import Atom
 from raspwire.compiler.graph.program import ParameterValues, Problem, Program
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 
 
 def random_values(program: Program, count: int, seed: int) -> list[Any]:

@@ -7,7 +7,7 @@ from itertools import product
 
 from raspwire.compiler.graph.atoms import Atom
 from raspwire.compiler.graph.program import Frame, Problem
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 
 MOST_TOKENS = 20_000_000
 """The most that are simulated, over all frames."""

@@ -14,10 +14,10 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from raspwire.compiler.graph.atoms import Atom
-from raspwire.compiler.interface.encoding import Either, Encoding, Integers, Ratio, Symbols, Tuples
+from raspwire.compiler.graph.encoding import Either, Encoding, Integers, Ratio, Symbols, Tuples
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.interface.manifest import verilog_ports
 from raspwire.compiler.interface.ports import Interface
-from raspwire.compiler.interface.vocabulary import Vocabulary
 
 
 class _Result(NamedTuple):

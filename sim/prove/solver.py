@@ -6,9 +6,9 @@ from itertools import product
 
 from raspwire.compiler.design import Design, compile_design
 from raspwire.compiler.errors import LimitError
+from raspwire.compiler.graph.encoding import split_word
 from raspwire.compiler.graph.program import Frame
-from raspwire.compiler.interface.encoding import split_word
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.hdl.verilog import convert, to_verilog
 from raspwire.sim.prove.frames import Findings
 from raspwire.sim.prove.miter import Miter, clocks_for

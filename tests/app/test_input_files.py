@@ -7,7 +7,7 @@ import pytest
 
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.graph.program import Layout, Problem
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.inputs import json_files
 from raspwire.inputs.arrays import read_arrays
 from raspwire.inputs.files import read_frames

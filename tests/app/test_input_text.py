@@ -3,7 +3,7 @@ from fractions import Fraction
 import pytest
 
 from raspwire.compiler.errors import RaspwireError
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.inputs.text import TextReader
 
 

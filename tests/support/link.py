@@ -5,12 +5,12 @@ from collections import deque
 from dataclasses import astuple
 
 from raspwire.boards.host.serial_port import Deframer, frame
+from raspwire.compiler.graph.encoding import Integers
 from raspwire.compiler.graph.nodes import Parameter
 from raspwire.compiler.graph.program import Problem
-from raspwire.compiler.interface.encoding import Integers
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.interface.ports import Interface
-from raspwire.compiler.interface.vocabulary import Vocabulary
 from raspwire.hdl.link.format import COUNTERS, HEADER, REPLY, Capacity, Counters, Kind, WireFormat
 
 DESIGN_ID = "0123456789abcdef"

@@ -8,10 +8,10 @@ import math
 import random
 from fractions import Fraction
 
+from raspwire.compiler.graph.encoding import atom_from_json, atom_to_json
 from raspwire.compiler.graph.nodes import Format, Node, Op, Parameter, Reduction
 from raspwire.compiler.graph.program import Problem, Program
-from raspwire.compiler.interface.encoding import atom_from_json, atom_to_json
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 
 FUNCTIONS = {
     "abs": abs,

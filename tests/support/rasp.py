@@ -6,7 +6,7 @@ from pathlib import Path
 from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.frontends.sources import open_source
 from raspwire.compiler.graph.atoms import from_python
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.reference import evaluate
 
 

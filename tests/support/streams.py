@@ -4,7 +4,7 @@ import random
 
 from raspwire.compiler.design import compile_module, schedule
 from raspwire.compiler.errors import LimitError
-from raspwire.compiler.interface.encoding import field_widths
+from raspwire.compiler.graph.encoding import field_widths
 from raspwire.compiler.interface.ports import Interface
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.reference import evaluate

@@ -16,7 +16,7 @@ from raspwire.compiler.frontends.tensors.blocks import Floats
 from raspwire.compiler.frontends.tensors.circuits import Stored
 from raspwire.compiler.graph.atoms import Atom
 from raspwire.compiler.graph.program import Arrays, Frame, Layout, Problem, Program
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.reference import evaluate
 
 ARGMAX = "argmax"

@@ -26,7 +26,7 @@ from raspwire.compiler.frontends.tensors.circuits import CircuitArithmetic, Stor
 from raspwire.compiler.frontends.tensors.vectors import argmax
 from raspwire.compiler.graph.nodes import Node
 from raspwire.compiler.graph.program import Problem, Program
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.traversal import post_order
 
 

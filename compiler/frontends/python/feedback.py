@@ -12,7 +12,7 @@ from raspwire.compiler.frontends.python.programs import Tokens, check_parameters
 from raspwire.compiler.frontends.python.sops import SOp, Vector, make, node_of, packed
 from raspwire.compiler.graph.nodes import Node, Op
 from raspwire.compiler.graph.program import Generation, Loop, Problem, Program, context_length
-from raspwire.compiler.interface.record import Record, fields_of
+from raspwire.compiler.graph.record import Record, fields_of
 
 OfState: TypeAlias = Callable[[Any], Any]
 """Takes an s-op or a vector, whichever the first program gives."""

@@ -16,7 +16,7 @@ from raspwire.compiler.frontends.python.locations import caller, misuse
 from raspwire.compiler.frontends.python.sops import SOp, Vector, packed
 from raspwire.compiler.graph.nodes import Node, Op, Parameter
 from raspwire.compiler.graph.program import Program
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.traversal import post_order
 
 Setting = TypeVar("Setting", bool, int, float, str)

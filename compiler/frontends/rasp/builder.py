@@ -6,7 +6,7 @@ from typing import Any, cast
 from raspwire.compiler.errors import LimitError, Location, RaspwireError
 from raspwire.compiler.frontends.rasp import limits
 from raspwire.compiler.frontends.rasp.values import Operand, Value, as_operand
-from raspwire.compiler.graph import fold
+from raspwire.compiler.graph import constants
 from raspwire.compiler.graph.atoms import Atom
 from raspwire.compiler.graph.nodes import Node, Op
 
@@ -53,8 +53,8 @@ class GraphBuilder:
         if len(atoms) < len(operands):
             return self.node(op, *operands, attr=attr)
         try:
-            result = fold.apply(op, attr, atoms)
-        except fold.Undefined as error:
+            result = constants.apply(op, attr, atoms)
+        except constants.Undefined as error:
             raise RaspwireError(
                 str(error), "change its operands, which are all constants"
             ) from None
@@ -106,4 +106,4 @@ def effort(atom: Atom) -> int:
         return len(atom) // 64
     if isinstance(atom, int):
         return atom.bit_length() // 256
-    return 1 + fold.size_in_bits(atom) // 64 if isinstance(atom, Fraction) else 0
+    return 1 + constants.size_in_bits(atom) // 64 if isinstance(atom, Fraction) else 0

@@ -1,4 +1,4 @@
-"""The sizes past which a .rasp file is refused. `graph/fold.py` bounds numbers and strings."""
+"""The sizes past which a .rasp file is refused. `graph/constants.py` bounds numbers and strings."""
 
 from raspwire.compiler.errors import LimitError
 

@@ -16,7 +16,7 @@ from raspwire.compiler.errors import LimitError, Location, RaspwireError
 from raspwire.compiler.frontends.rasp import limits, syntax
 from raspwire.compiler.frontends.rasp.syntax import Expression, Name, Statement
 from raspwire.compiler.frontends.rasp.syntax_errors import Reader
-from raspwire.compiler.graph.fold import NUMBER_BITS
+from raspwire.compiler.graph.constants import NUMBER_BITS
 
 _EXITS = "EXIT", "QUIT"
 _AFTER_EXIT = re.compile(r"[ \t]*(\([ \t]*\))?[ \t;]*(#.*)?$", re.MULTILINE)

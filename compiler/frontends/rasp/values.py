@@ -9,7 +9,7 @@ from typing import TypeAlias, TypeGuard
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends.rasp import limits, syntax
 from raspwire.compiler.graph.atoms import Atom
-from raspwire.compiler.graph.fold import describe
+from raspwire.compiler.graph.constants import describe
 from raspwire.compiler.graph.nodes import Node
 
 

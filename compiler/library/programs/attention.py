@@ -9,7 +9,7 @@ from raspwire.compiler.frontends.python.operations import whole_number
 from raspwire.compiler.frontends.python.sops import node_of
 from raspwire.compiler.frontends.tensors.fixed_point import PRECISION, checked_precision
 from raspwire.compiler.graph.program import Problem, Program
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.library.attention_layout import AttentionLayout, Order
 from raspwire.compiler.library.matrices import Block, softmax
 

@@ -14,7 +14,7 @@ from raspwire.compiler.frontends.tensors.vectors import cast
 from raspwire.compiler.graph.atoms import Atom
 from raspwire.compiler.graph.nodes import Format
 from raspwire.compiler.graph.program import Frame, Layout, Problem, Program
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.library.universal.loading import parameters_from
 from raspwire.compiler.library.universal.machine import Machine
 from raspwire.compiler.library.universal.ranges import word_bits

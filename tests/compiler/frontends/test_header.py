@@ -3,7 +3,7 @@ import pytest
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends.header import header_options, header_summary
 from raspwire.compiler.frontends.options import SourceOptions
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 
 
 @pytest.mark.parametrize(

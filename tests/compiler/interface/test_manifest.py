@@ -3,13 +3,13 @@ import json
 import pytest
 
 from raspwire.compiler.errors import RaspwireError
+from raspwire.compiler.graph.encoding import Integers
 from raspwire.compiler.graph.nodes import Parameter
 from raspwire.compiler.graph.program import Problem
-from raspwire.compiler.interface.encoding import Integers
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.interface.manifest import FILE_NAME, Manifest
 from raspwire.compiler.interface.ports import Interface
-from raspwire.compiler.interface.vocabulary import Vocabulary
 
 INTERFACE = Interface(
     Problem(Vocabulary.parse("aé"), 4),

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from raspwire.compiler.errors import LimitError
+from raspwire.compiler.graph.encoding import Integers
 from raspwire.compiler.graph.program import Problem
-from raspwire.compiler.interface.encoding import Integers
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.interpreter import evaluate
 from raspwire.compiler.ir.keys import at_key

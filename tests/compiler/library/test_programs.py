@@ -13,7 +13,7 @@ from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.frontends.registry import find_program, list_programs
 from raspwire.compiler.frontends.sources import open_source
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from support.rasp import outputs
 
 ROOT = Path(__file__).parents[3]

@@ -5,7 +5,7 @@ import pytest
 import raspwire as rw
 from raspwire.compiler.design import compile_design
 from raspwire.compiler.errors import LimitError
-from raspwire.compiler.interface.encoding import Either, Integers, Ratio, Symbols
+from raspwire.compiler.graph.encoding import Either, Integers, Ratio, Symbols
 from raspwire.compiler.ir import interpreter
 from raspwire.compiler.ir.words import WordOp
 from support.circuits import assert_ir_is_right, assert_verilog_is_right, count, design_of

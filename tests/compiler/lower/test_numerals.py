@@ -4,7 +4,7 @@ import pytest
 
 import raspwire as rw
 from raspwire.compiler.errors import LimitError
-from raspwire.compiler.interface.encoding import Symbols
+from raspwire.compiler.graph.encoding import Symbols
 from raspwire.compiler.ir.words import WordOp
 from raspwire.report.explanation import Explanation
 from support.circuits import assert_ir_is_right, assert_verilog_is_right, count, kernels

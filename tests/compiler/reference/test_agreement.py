@@ -8,10 +8,10 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from raspwire.compiler.errors import LimitError
-from raspwire.compiler.graph import fold
+from raspwire.compiler.graph import constants
 from raspwire.compiler.graph.nodes import Format, Node, Op, Reduction
 from raspwire.compiler.graph.program import Problem, Program
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.reference import batch, evaluate
 from support.sops import typed
 
@@ -142,8 +142,8 @@ def scalar(op, attr, atoms):
     if any(atom is FAILED for atom in atoms):
         return FAILED
     try:
-        return fold.apply(op, attr, atoms)
-    except fold.Undefined:
+        return constants.apply(op, attr, atoms)
+    except constants.Undefined:
         return FAILED
 
 

@@ -9,7 +9,7 @@ import pytest
 import raspwire as rw
 from raspwire.compiler.errors import LimitError
 from raspwire.compiler.graph.program import FLAGGED
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.reference import evaluate, node_values, parameter_values
 from support.sops import typed, values
 

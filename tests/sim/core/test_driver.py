@@ -2,11 +2,11 @@
 
 import pytest
 
+from raspwire.compiler.graph.encoding import Integers
 from raspwire.compiler.graph.program import Outcome, Problem
-from raspwire.compiler.interface.encoding import Integers
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.interface.ports import Interface
-from raspwire.compiler.interface.vocabulary import Vocabulary
 from raspwire.sim.core.comparison import difference
 from raspwire.sim.core.driver import Script, Transfer
 from raspwire.sim.core.on_verilog import play_on_verilog

@@ -7,8 +7,8 @@ import pytest
 from amaranth.hdl import Module, Signal
 from amaranth.sim import Simulator
 
-from raspwire.compiler.interface.encoding import Either, Integers, Ratio, Symbols, Tuples
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.encoding import Either, Integers, Ratio, Symbols, Tuples
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.sim.prove.frames import all_frames, frame_count
 from raspwire.sim.prove.miter import Encoded, is_member, same
 

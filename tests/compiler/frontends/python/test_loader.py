@@ -85,7 +85,7 @@ def test_an_option_that_a_finished_program_ignores_is_refused(load):
     body = """
         from raspwire.compiler.graph.nodes import Node, Op
         from raspwire.compiler.graph.program import Problem, Program
-        from raspwire.compiler.interface.vocabulary import Vocabulary
+        from raspwire.compiler.graph.vocabulary import Vocabulary
         program = Program(Node(Op.TOKEN), Problem(Vocabulary(range(3)), 9))
         """
     assert result(load(body, head="", max_len=9)) == [1, 2]

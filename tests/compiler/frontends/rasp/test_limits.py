@@ -3,7 +3,7 @@ import pytest
 from raspwire.compiler.errors import LimitError
 from raspwire.compiler.frontends.rasp import limits
 from raspwire.compiler.frontends.sources import open_source
-from raspwire.compiler.graph import fold
+from raspwire.compiler.graph import constants
 from support.rasp import constant, options_for, program_of, run
 
 DEEP_LISTS = "a = [1]; b = [1]; for k in range(999) { a = [a]; b = [b]; }"
@@ -22,9 +22,9 @@ def assert_refused(text, limit):
         ("x = range(10^99);", limits.LIST_ITEMS),
         ("x = [0] * 10^99;", limits.LIST_ITEMS),
         ("x = [0]; for k in range(99) { x = x + x; }", limits.LIST_ITEMS),
-        ("x = 9^(9^9);", fold.NUMBER_BITS),
-        ("x = 3; for k in range(99) { x = x * x; }", fold.NUMBER_BITS),
-        ('x = "a" * 10^9;', fold.SEQUENCE_ITEMS),
+        ("x = 9^(9^9);", constants.NUMBER_BITS),
+        ("x = 3; for k in range(99) { x = x * x; }", constants.NUMBER_BITS),
+        ('x = "a" * 10^9;', constants.SEQUENCE_ITEMS),
         pytest.param(f"x = {'9' * 9999};", 2457, id="long literal"),
         ("def f(x) { return f(x); } y = f(1);", limits.CALL_DEPTH),
         ("def f(x) { return f(x - 1) if x else 0; } y = f(indices);", limits.CALL_DEPTH),

@@ -5,10 +5,10 @@ from fractions import Fraction as F
 import pytest
 
 from raspwire.compiler.errors import LimitError
-from raspwire.compiler.graph.fold import Undefined, apply
+from raspwire.compiler.graph.constants import Undefined, apply
 from raspwire.compiler.graph.nodes import Format, Node, Op
 from raspwire.compiler.graph.program import Problem, Program
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from support.rasp import outputs, typed
 
 

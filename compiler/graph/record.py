@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from raspwire.compiler.graph.atoms import Atom
-from raspwire.compiler.interface.encoding import Encoding, Tuples, join_word
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.encoding import Encoding, Tuples, join_word
+from raspwire.compiler.graph.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,7 @@ from typing import Any
 from raspwire.compiler import limits
 from raspwire.compiler.errors import LimitError, RaspwireError
 from raspwire.compiler.graph.atoms import Atom, check_hashes, from_python
-from raspwire.compiler.graph.numerals import INTEGER, read_integer, read_json
-from raspwire.compiler.interface.encoding import (
+from raspwire.compiler.graph.encoding import (
     Encoding,
     Integers,
     Symbols,
@@ -21,6 +20,7 @@ from raspwire.compiler.interface.encoding import (
     atom_to_json,
     join_word,
 )
+from raspwire.compiler.graph.numerals import INTEGER, read_integer, read_json
 
 _FORMS = 'write --vocab as LO..HI, a JSON list such as ["a", "bc"], bytes, or plain characters'
 
