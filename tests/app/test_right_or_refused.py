@@ -268,6 +268,8 @@ def test_an_integer_is_exact_as_a_parameter(run, shape, text):
 def test_an_integer_is_exact_as_a_setting_and_as_a_stop_token(run):
     program = "k = 0; r = tokens_int + k;"
     assert run("--set", f"k={HUGE}", "[1]", program=program).json["outputs"] == [[HUGE + 1]]
+    program = 'import raspwire as rw\nr = rw.tokens + rw.setting("k", 0.5)'
+    assert run("--set", f"k={BIG}", "[0]", program=program).json["outputs"] == [[BIG]]
     options = "--vocab", f"0..{2 * BIG}", "--max-len", 1, "--generate", 5, "--stop", f"{BIG}.0"
     done = run(*options, f"[{BIG - 2}]", program="r = tokens_int + 1;")
     assert done.json["outputs"] == [[BIG - 1, BIG]]

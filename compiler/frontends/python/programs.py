@@ -1,19 +1,21 @@
 """From an s-op to a program, and what a source file can learn of the options it is loaded with."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from numbers import Integral
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends.options import NoMaxLen, NoVocabulary, SourceOptions
 from raspwire.compiler.frontends.python.inputs import Feature
 from raspwire.compiler.frontends.python.locations import caller, misuse
 from raspwire.compiler.frontends.python.sops import SOp, Vector, packed
+from raspwire.compiler.graph.atoms import to_python
 from raspwire.compiler.graph.nodes import Node, Op, Parameter
 from raspwire.compiler.graph.program import Program
 from raspwire.compiler.graph.vocabulary import Vocabulary
@@ -95,7 +97,9 @@ def setting(name: str, default: Setting) -> Setting:
         value = math.nan
     if isinstance(value, float) and not math.isfinite(value):
         raise misuse(f"cannot read --set {name}={text:.40}", f"give {_WANTED[kind]}")
-    return kind(value)
+    if kind is float and re.fullmatch(r"[-+]?[0-9]+(\.0*)?", text.strip()):
+        value = to_python(Fraction(text))  # An integer that no float holds stays as it is.
+    return cast(Setting, value)
 
 
 def max_len(default: int | None = None) -> int:
