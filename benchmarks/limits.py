@@ -80,8 +80,12 @@ RUN_OVER_A_LIMIT = {
     "the same, with a stop that never comes": (COUNT, f"{GENERATE} --stop 77"),
     "100,000 generated from pairs": (EARLIER + "y = x % 10;", GENERATE),
     "a million passes": (
-        PYTHON + "x = rw.loop(rw.tokens, lambda x: 3 - x, times=10**6)",
+        PYTHON + "x = rw.loop(rw.program(rw.tokens), lambda x: 3 - x, times=10**6)",
         f"{SMALL} [0]",
+    ),
+    "products of key and query, 200,000 tokens": (
+        PYTHON + "x = rw.selector_width(rw.key(rw.indices) * rw.indices < 1000)",
+        "--vocab 0..3 --max-len 200000 --inputs long.txt",
     ),
     "`10^400 / 3`": ("x = 10^tokens_int / 3;", "[400]"),
     "`3^60000`": ("x = 3^tokens_int;", "[60000]"),
@@ -169,6 +173,7 @@ def growth_table():
 
 def refusals(folder):
     rows, misses = [], []
+    (folder / "long.txt").write_text("1" * 200_000)
     cases = [(label, compiled, case) for label, case in OVER_A_LIMIT.items()]
     cases += [(f"`run`: {label}", evaluated, case) for label, case in RUN_OVER_A_LIMIT.items()]
     cases += [(f"`run`: {label}", read, case) for label, case in FILES_OVER_A_LIMIT.items()]

@@ -35,6 +35,7 @@ SECTIONS = COMPARISONS | {
     "looped": "decoders.looped_table",
     "turing": "decoders.turing_table",
     "refusals": "limits.refusal_table",
+    "reference": "reference.table",
     "scaling": "limits.growth_table",
 }
 

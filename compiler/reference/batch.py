@@ -1,12 +1,14 @@
 """The evaluation of a plan on one batch of equally long frames."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 from itertools import chain
 
 import numpy as np
 
+from raspwire.compiler.errors import LimitError
 from raspwire.compiler.graph.atoms import Atom, is_number
 from raspwire.compiler.graph.nodes import Node, Op
 from raspwire.compiler.graph.program import Frame, ParameterValues, Program
@@ -22,16 +24,25 @@ from raspwire.compiler.reference.columns import (
     constant,
     is_numeric,
 )
+from raspwire.compiler.reference.conditions import Condition
+from raspwire.compiler.reference.cuts import NeedsPairs, Sides
 from raspwire.compiler.reference.elementwise import Result, anywhere
 from raspwire.compiler.reference.integers import Array, any_along, distinct
 from raspwire.compiler.reference.plan import PairLayer, Plan
-from raspwire.compiler.reference.reductions import reduce_keys
+from raspwire.compiler.reference.reductions import ListedSelection, reduce_keys
+from raspwire.compiler.reference.sorted_keys import SortedSelection
 
 ARRAY_ELEMENTS = 1 << 17
 """Arrays of about this size stay in the processor's cache."""
 
 LIVE_ELEMENTS = 1 << 23
 """About the most elements held at once, in all arrays together."""
+
+LONG_FRAME = 320
+"""From this length on, it can pay to sort the keys."""
+
+PAIR_OPERATIONS = 1 << 34
+"""The most operations on pairs that the reference spends on one frame."""
 
 
 def array_elements(live: int) -> int:
@@ -50,11 +61,18 @@ class FrameBatch:
         self.culprits: dict[int, Node | None] = {}
         self.values: dict[Node, Column] = {}
         self._tokens = self._read_tokens(frames)
+        self._pair_operations = 0
 
     def run(self, plan: Plan) -> None:
+        later = plan.layers[::-1]
         for step, finished in plan.steps:
             if isinstance(step, PairLayer):
-                self._run_layer(step)
+                layer = later.pop()
+                if self.length >= LONG_FRAME and layer.square:
+                    layer = self._left_after_sorting(layer)
+                    self._check_work(layer, later)
+                if layer.reductions:
+                    self._run_layer(layer)
             else:
                 column, failed = self._position(step)
                 self._flag(slice(None), failed, step)
@@ -99,6 +117,38 @@ class FrameBatch:
             table = [row[element] if isinstance(row, tuple) else row for row in table]
         return Atoms.of(self._tokens.codes, table)
 
+    def _left_after_sorting(self, layer: PairLayer) -> PairLayer:
+        for condition, part in layer.sortable:
+            with suppress(NeedsPairs):
+                self._run_sorted(condition, part)
+        return layer.only([node for node in layer.reductions if node not in self.values])
+
+    def _run_sorted(self, condition: Condition, layer: PairLayer) -> None:
+        sides = Sides(self.values, layer.uniform, self.size, self.length)
+        budget = self.size * min(layer.operations(self.length), PAIR_OPERATIONS)
+        selection = SortedSelection(condition, sides, budget)
+        for node in layer.reductions:
+            operands = [sides.result(arg) for arg in node.args[1:]]
+            column, failed = reduce_keys(node, selection, operands, self._program.strict_kinds)
+            self._flag(slice(None), failed, node)
+            self._store(node, column)
+
+    def _check_work(self, layer: PairLayer, later: Sequence[PairLayer]) -> None:
+        """Counts the later layers that may need their pairs too, so that a refusal comes first."""
+        if not layer.square:
+            return
+        self._pair_operations += layer.operations(self.length)
+        work = self._pair_operations + sum(
+            other.doubtful.operations(self.length) for other in later
+        )
+        if work > PAIR_OPERATIONS:
+            raise LimitError(
+                f"a frame of {self.length} tokens takes {work:,} operations on pairs of"
+                f" positions, over the reference's limit of {PAIR_OPERATIONS:,}",
+                "cut the input into shorter frames, or select by comparing keys with queries",
+                layer.square[0].location,
+            )
+
     def _run_layer(self, layer: PairLayer) -> None:
         """Works through the pairs in tiles: of whole frames, or of queries if a frame is long."""
         queries = max(1, array_elements(layer.live) // self.length)
@@ -113,7 +163,10 @@ class FrameBatch:
                 tiles.append((slice(frame, frame + frames), slice(query, query + queries)))
                 pieces.append(self._run_tile(layer, inputs, calls, *tiles[-1]))
         for node, columns in zip(layer.reductions, zip(*pieces, strict=True), strict=True):
-            self._store(node, self._join(tiles, columns))
+            column = self._join(tiles, columns)
+            if node in layer.uniform:  # Among keys, a copy for each query would make it pairs.
+                column = column.rearranged(partial(_cut, slice(None), slice(1)))
+            self._store(node, column)
 
     def _run_tile(
         self,
@@ -140,7 +193,9 @@ class FrameBatch:
                 if node in layer.positional_calls:
                     calls[node] = results[node]
             else:
-                results[node] = reduce_keys(node, operands, self.length, self._program.strict_kinds)
+                selection = ListedSelection(operands[0], self.length)
+                strict_kinds = self._program.strict_kinds
+                results[node] = reduce_keys(node, selection, operands[1:], strict_kinds)
                 self._flag(frames, results[node][1], node)
             for arg in finished:
                 del results[arg]

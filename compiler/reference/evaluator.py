@@ -16,17 +16,15 @@ from raspwire.compiler.graph.program import (
     Program,
 )
 from raspwire.compiler.reference import elementwise
-from raspwire.compiler.reference.batch import FrameBatch, array_elements
+from raspwire.compiler.reference.batch import LONG_FRAME, FrameBatch, array_elements
 from raspwire.compiler.reference.columns import atoms_of
 from raspwire.compiler.reference.feedback import generate, repeat
-from raspwire.compiler.reference.plan import Plan, make_plan
+from raspwire.compiler.reference.plan import PairLayer, Plan, make_plan
+from raspwire.compiler.reference.sorted_keys import SORTING
 from raspwire.compiler.traversal import post_order
 
-PAIR_OPERATIONS = 1 << 34
-"""The most operations on pairs that the reference spends on one frame."""
-
 REPEATED_OPERATIONS = 1 << 36
-"""The most that it spends on all the steps or passes of one frame."""
+"""The most that the reference spends on all the steps or passes of one frame, in pairs."""
 
 TRIAL_OPERATIONS = 1 << 30
 """The most that it spends on a frame that would pass that limit by its last step or pass."""
@@ -35,7 +33,6 @@ SHOWN_PAIRS = 1 << 22
 """The most values of pair nodes that `node_values` returns."""
 
 # What other work costs, in operations on pairs.
-_OPERATIONS_PER_CALL = 500
 _OPERATIONS_PER_ARRAY = 20_000
 _OPERATIONS_PER_TOKEN = 50
 
@@ -48,22 +45,22 @@ def evaluate(
         return [FLAGGED] * len(frames)
     outcomes = _evaluate(program, make_plan([program.output]), frames, parameters or {})
     match program.feedback:
-        case Generation() as generation:
-            return generate(
-                generation, outcomes, _Repeater(parameters or {}, generation.steps, growth=1)
-            )
-        case Loop() as loop:
-            return repeat(loop, outcomes, _Repeater(parameters or {}, loop.times, growth=0))
+        case Generation(step, steps) as generation:
+            return generate(generation, outcomes, _Repeater(parameters or {}, step, steps, 1))
+        case Loop(layer, _, times) as loop:
+            return repeat(loop, outcomes, _Repeater(parameters or {}, layer, times, 0))
     return outcomes
 
 
 class _Repeater:
     """Evaluates the same few programs many times, and adds up the work for the longest frame."""
 
-    def __init__(self, parameters: ParameterValues, rounds: int, growth: int) -> None:
-        """A frame goes round up to `rounds` times, and gains `growth` tokens each time."""
+    def __init__(
+        self, parameters: ParameterValues, body: Program, rounds: int, growth: int
+    ) -> None:
+        """A frame goes through `body` up to `rounds` times, and gains `growth` tokens each time."""
         self._parameters = parameters
-        self._rounds, self._growth = rounds, growth
+        self._body, self._rounds, self._growth = body, rounds, growth
         self._plans: dict[Node, Plan] = {}
         self._work = 0
 
@@ -71,14 +68,13 @@ class _Repeater:
         if program.output not in self._plans:
             self._plans[program.output] = make_plan([program.output])
         plan, length = self._plans[program.output], max(map(len, frames), default=0)
-        self._rounds -= 1
+        self._rounds = self._rounds - 1 if program is self._body else 0
         self._work += _round_operations(plan, length)
         # A round costs no less than the middle one on average, so this is a lower bound.
         middle = length + self._growth * self._rounds // 2
-        at_the_end = self._work + max(self._rounds, 0) * _round_operations(plan, middle)
-        if at_the_end > REPEATED_OPERATIONS and self._work > min(
-            TRIAL_OPERATIONS, REPEATED_OPERATIONS
-        ):
+        at_the_end = self._work + self._rounds * _round_operations(plan, middle)
+        trial = min(TRIAL_OPERATIONS, REPEATED_OPERATIONS)
+        if at_the_end > REPEATED_OPERATIONS and self._work > trial:
             raise LimitError(
                 "a frame that has not stopped may go round for longer than the reference's limit of"
                 f" {REPEATED_OPERATIONS:,} operations",
@@ -89,7 +85,14 @@ class _Repeater:
 
 def _round_operations(plan: Plan, length: int) -> int:
     on_positions = len(plan.steps) * (_OPERATIONS_PER_ARRAY + _OPERATIONS_PER_TOKEN * length)
-    return on_positions + _pair_operations(plan, length)
+    return on_positions + sum(_layer_operations(layer, length) for layer in plan.layers)
+
+
+def _layer_operations(layer: PairLayer, length: int) -> int:
+    if length < LONG_FRAME:
+        return layer.operations(length)
+    sorting = 2 * SORTING * length * len(layer.square)
+    return min(layer.operations(length), sorting + layer.doubtful.operations(length))
 
 
 def _evaluate(
@@ -100,8 +103,7 @@ def _evaluate(
     for number, frame in enumerate(frames):
         if program.problem.min_len <= len(frame) <= program.problem.max_len:
             by_length[len(frame)].append(number)
-    _check_work(plan, max(by_length, default=0))
-    for length, numbers in by_length.items():
+    for length, numbers in sorted(by_length.items(), reverse=True):  # A refusal comes first.
         size = max(1, array_elements(plan.live) // length)
         for start in range(0, len(numbers), size):
             chunk = numbers[start : start + size]
@@ -137,7 +139,6 @@ def node_values(
             f"showing these selectors takes over {SHOWN_PAIRS} values", "use a shorter frame"
         )
     plan = make_plan([node for node in below if not node.is_pair])
-    _check_work(plan, length)
     batch = FrameBatch(program, [frame], parameters or {})
     batch.run(plan)
     values = batch.values
@@ -149,21 +150,3 @@ def node_values(
         else atoms_of(values[node], (1, length, 1))[0, :, 0].tolist()
         for node in nodes
     ]
-
-
-def _pair_operations(plan: Plan, length: int) -> int:
-    square = sum(len(layer.square) for layer in plan.layers)
-    calls = sum(len(layer.positional_calls) for layer in plan.layers)
-    return (square + calls * _OPERATIONS_PER_CALL) * length**2
-
-
-def _check_work(plan: Plan, length: int) -> None:
-    square = [node for layer in plan.layers for node in layer.square]
-    work = _pair_operations(plan, length)
-    if work > PAIR_OPERATIONS:
-        raise LimitError(
-            f"a frame of {length} tokens takes {work:,} operations on pairs of"
-            f" positions, over the reference's limit of {PAIR_OPERATIONS:,}",
-            "cut the input into shorter frames",
-            square[0].location,
-        )

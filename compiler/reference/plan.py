@@ -3,12 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 from raspwire.compiler.graph.nodes import Node, Op
+from raspwire.compiler.reference.conditions import Condition, Opaque, condition_of, tests_in
 from raspwire.compiler.traversal import post_order
 
 REDUCTIONS = (Op.WIDTH, Op.AGGREGATE)
+
+_OPERATIONS_PER_CALL = 500
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,37 @@ class PairLayer:
     """The steps that take time for every pair, not only for every key."""
     positional_calls: set[Node]
     """Python functions of positions alone: slow, and the same in every frame."""
+    uniform: set[Node]
+    """The nodes of the whole plan that are the same for every query."""
+
+    def operations(self, length: int) -> int:
+        """What going through its pairs costs for one frame."""
+        calls = len(self.positional_calls)
+        return (len(self.square) + calls * _OPERATIONS_PER_CALL) * length**2
+
+    def only(self, reductions: list[Node]) -> "PairLayer":
+        return _layer(reductions, self.uniform, self.positional_calls)
+
+    @cached_property
+    def sortable(self) -> list[tuple[Condition, "PairLayer"]]:
+        """For each selector, those of its reductions whose values read only the key."""
+        by_selector: dict[Node, list[Node]] = defaultdict(list)
+        for node in self.reductions:
+            selector, *values = node.args[:2] + node.args[3:]  # The default is read at the query.
+            if node not in self.uniform and self.uniform.issuperset(values):
+                by_selector[selector].append(node)
+        return [(condition_of(s, self.uniform), self.only(n)) for s, n in by_selector.items()]
+
+    @cached_property
+    def doubtful(self) -> "PairLayer":
+        """The part that sorting the keys cannot serve, or can only if few of them differ."""
+        sure = {
+            node
+            for condition, part in self.sortable
+            if not any(isinstance(test, Opaque) for test in tests_in(condition))
+            for node in part.reductions
+        }
+        return self.only([node for node in self.reductions if node not in sure])
 
 
 Step: TypeAlias = Node | PairLayer
@@ -97,6 +132,7 @@ def _layer(reductions: list[Node], uniform: set[Node], positional: set[Node]) ->
         live=_most_live([node in large for node in order], drops),
         square=[node for node in order if node not in uniform],
         positional_calls={node for node in large & positional if node.op is Op.CALL},
+        uniform=uniform,
     )
 
 

@@ -109,7 +109,7 @@ def test_a_long_frame():
 def test_too_many_pairs_are_refused_but_a_broadcast_is_not():
     frame = [1] * 200_000
     with pytest.raises(LimitError, match="a frame of 200000 tokens"):
-        values(rw.selector_width(PREFIX), frame)
+        values(rw.aggregate(PREFIX, rw.key(rw.tokens) * rw.indices, reduction="sum"), frame)
     assert values(rw.aggregate(True, rw.tokens, reduction="sum"), frame) == [200_000] * 200_000
 
 
