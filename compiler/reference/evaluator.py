@@ -35,6 +35,7 @@ SHOWN_PAIRS = 1 << 22
 # What other work costs, in operations on pairs.
 _OPERATIONS_PER_ARRAY = 20_000
 _OPERATIONS_PER_TOKEN = 50
+_OPERATIONS_PER_ROUND = 100_000
 
 
 def evaluate(
@@ -85,7 +86,8 @@ class _Repeater:
 
 def _round_operations(plan: Plan, length: int) -> int:
     on_positions = len(plan.steps) * (_OPERATIONS_PER_ARRAY + _OPERATIONS_PER_TOKEN * length)
-    return on_positions + sum(_layer_operations(layer, length) for layer in plan.layers)
+    on_pairs = sum(_layer_operations(layer, length) for layer in plan.layers)
+    return _OPERATIONS_PER_ROUND + on_positions + on_pairs
 
 
 def _layer_operations(layer: PairLayer, length: int) -> int:
