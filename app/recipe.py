@@ -12,6 +12,7 @@ from raspwire.compiler.frontends.model.context import (
     FIRST_DEFAULTS,
     model_defaults,
     models_defaulting_to,
+    models_logged_in,
 )
 from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.graph.program import Program
@@ -27,9 +28,10 @@ class Recipe:
     stops: tuple[str, ...] = ()
     model_defaults: Mapping[str, str] = field(default_factory=model_defaults)
     """For a model that the source is, or opens. A folder keeps those that it was made with."""
+    opened_models: list[Any] = field(default_factory=list, compare=False)
 
     def open(self) -> Program:
-        with models_defaulting_to(self.model_defaults):
+        with models_defaulting_to(self.model_defaults), models_logged_in(self.opened_models):
             return self._open()
 
     def _open(self) -> Program:
@@ -54,7 +56,6 @@ class Recipe:
         source, options = self.source, self.options
         if not _is_in_library(source):
             source = Path(os.path.relpath(Path(source).resolve(), folder.resolve())).as_posix()
-        may_open_models = not _is_in_library(source) and not source.lower().endswith(".rasp")
         return {
             "source": source,
             "output": options.output,
@@ -64,7 +65,7 @@ class Recipe:
             "settings": dict(sorted(options.settings.items())),
             "generate": self.generate,
             "stops": list(self.stops),
-            **({"model_defaults": dict(self.model_defaults)} if may_open_models else {}),
+            **({"model_defaults": dict(self.model_defaults)} if self.opened_models else {}),
         }
 
     @staticmethod

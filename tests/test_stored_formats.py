@@ -120,6 +120,32 @@ def test_the_reference_of_a_built_model_keeps_its_arithmetic_to_the_last_bit(bui
     assert [list(map(list, frame)) for frame in outputs] == released["outputs"]
 
 
+def test_the_folder_of_a_model_in_format_2_keeps_its_own_arithmetic(tmp_path):
+    shutil.unpack_archive(STORED / "format2_builds.tar.xz", tmp_path)
+    assert json.loads((tmp_path / "attention" / FILE_NAME).read_text())["format_version"] == 2
+    done = send(tmp_path / "attention", *ANSWERS["attention"])
+    assert (done.status, done.json["mismatches"]) == (0, 0)
+    assert done.json["outputs"] == list(ANSWERS["attention"].values())
+    assert "for each channel" in done.stderr
+
+
+def test_only_a_design_with_a_model_needs_format_2(builds, tmp_path):
+    assert (
+        raspwire(
+            "compile",
+            builds / "folded" / "source" / "weigh.py",
+            "--vocab",
+            "-4..3",
+            "--max-len",
+            "5",
+            "-o",
+            tmp_path,
+        ).status
+        == 0
+    )
+    assert json.loads((tmp_path / FILE_NAME).read_text())["format_version"] == 1
+
+
 def test_a_build_takes_other_parameters(folded):
     (path := folded.parent / "other.json").write_text('{"gains": [-0.5, 2], "offset": 1}')
     done = send(folded, "--load", path, "[1, 2, -3]")

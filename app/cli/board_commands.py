@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from raspwire.cli.framework import Force, command
-from raspwire.cli.opening import ExpectOptions, open_checked, showing_models
+from raspwire.cli.opening import ExpectOptions, open_checked
 from raspwire.cli.options import (
     HardwareOptions,
     InputOptions,
@@ -235,8 +235,7 @@ def send(
     from raspwire.sending import Sending
 
     made = Build.open(folder)
-    with showing_models(terminal):
-        sending = Sending(made, load.arrays(), check)
+    sending = Sending(made, load.arrays(), check)
     values = inputs.values(sending.problem, sending.layout, terminal.progress)
     first = next(values)  # an unreadable file is reported before a simulator is built
     with target.connect(made, terminal) as transport:

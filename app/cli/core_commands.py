@@ -11,7 +11,7 @@ from raspwire import api
 from raspwire.cautions import warn_if_no_chip_fits
 from raspwire.circuit import Circuit, claim_core_folder, core_files, module_name
 from raspwire.cli.framework import Force, command
-from raspwire.cli.opening import ExpectOptions, open_checked, showing_models
+from raspwire.cli.opening import ExpectOptions, open_checked
 from raspwire.cli.options import (
     ExportOptions,
     HardwareOptions,
@@ -54,8 +54,7 @@ def run(
         if expected is not None:
             yield from expected.values(problem)
 
-    with showing_models(terminal):
-        program = _open_for_inputs(recipe, None if inputs.is_stream else read, terminal)
+    program = _open_for_inputs(recipe, None if inputs.is_stream else read, terminal)
     values: Iterable[Any] = read(program.problem)
     if are_given:
         values = inputs.values(program.problem, program.layout, terminal.progress)

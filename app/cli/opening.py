@@ -79,7 +79,6 @@ def open_checked(
 ) -> tuple[Recipe, Program, Arrays | None]:
     """The check comes before any long work, and before anything is written."""
     recipe = expect.completed(problem.recipe(), terminal)
-    with showing_models(terminal):
-        program, arrays = recipe.open(), problem.arrays()
+    program, arrays = recipe.open(), problem.arrays()
     expect.check(program, arrays, terminal)
     return recipe, program, arrays

@@ -13,7 +13,8 @@ from raspwire.compiler.interface.port_style import PLAIN, Port, PortStyle
 from raspwire.compiler.interface.ports import Interface
 
 FILE_NAME = "design.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 adds `source.model_defaults`. A design that has none is still written as version 1."""
 
 _REMAKE = "make the folder with `raspwire compile` or `raspwire build`"
 
@@ -66,7 +67,7 @@ class Manifest:
         sections = {"source": self.source, "build": self.build}
         buses = self.style.buses(self.interface)
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": 2 if "model_defaults" in (self.source or {}) else 1,
             "top": self.top,
             **self.interface.to_json(),
             "port_style": asdict(self.style),

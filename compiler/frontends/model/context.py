@@ -16,6 +16,7 @@ FIRST_DEFAULTS = {"scales": "tensor", "aliases": "0"}
 
 _defaults: ContextVar[Mapping[str, str]] = ContextVar("model_defaults")
 _listener: ContextVar[Callable[["Architecture"], None]] = ContextVar("model_listener")
+_logs: ContextVar[tuple[list["Architecture"], ...]] = ContextVar("model_logs", default=())
 
 
 def model_defaults() -> Mapping[str, str]:
@@ -29,6 +30,8 @@ def models_defaulting_to(settings: Mapping[str, str]) -> AbstractContextManager[
 
 def announce(architecture: "Architecture") -> None:
     """With no listener, its warnings become Python's."""
+    for log in _logs.get():
+        log.append(architecture)
     if (listener := _listener.get(None)) is not None:
         listener(architecture)
     else:
@@ -38,6 +41,10 @@ def announce(architecture: "Architecture") -> None:
 
 def models_announced_to(listener: Callable[["Architecture"], None]) -> AbstractContextManager[None]:
     return _holding(_listener, listener)
+
+
+def models_logged_in(log: list["Architecture"]) -> AbstractContextManager[None]:
+    return _holding(_logs, (*_logs.get(), log))
 
 
 @contextmanager
