@@ -61,7 +61,7 @@ class TextReader:
             return self.frame(cell)
         parts = re.split(r"[\s,]", text)
         if len(parts) == 1:
-            return self.frame(cell) if self.vocabulary is None else [self.token(cell, notation)]
+            return [self.token(cell, notation)]
         several = [self.token(part) for part in parts]
         if self.vocabulary is None:
             is_one = numbers.is_grouped(text) or (notation.has_bare_integers and "," in text)

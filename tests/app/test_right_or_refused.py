@@ -65,6 +65,7 @@ def npy(array):
         ("5.000;1.000\n0.000;2.000\n", "0..9999", [[5, 1], [0, 2]]),
         ("5;1.125\n", "[5, 1.125]", [[5, 1.125]]),
         ("Results of 2024\nn\n12\n9\n", "0..9999", [[12], [9]]),
+        ("x\n1.5\n-2\n12\n", None, [[1.5], [-2], [12]]),
         ("0x10,0b11\n1,2\n", "0..255", [[16, 3], [1, 2]]),
         (
             'the,"cat\ndog",sat\n',
@@ -108,6 +109,7 @@ def test_a_named_column_that_does_not_count_holds_tokens(run):
         ("12 500\n950\n", "0..99999", "12 500 is ambiguous"),
         ('"1,200,300"\n', None, "1,200,300 is ambiguous"),
         ("1.000\n950\n", "0..9999", "1.000 is ambiguous"),
+        ("1.000\n950\n", None, "1.000 is ambiguous"),
         ("5;1.000;7\n", "0..9999", "1.000 is ambiguous"),
         ("5;2.000;7\n", "0..255", "2.000 is ambiguous"),
         ("5;1.250;7\n", None, "1.250 is ambiguous"),
