@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from fractions import Fraction
 from typing import Any, TypeAlias
 
@@ -76,6 +76,17 @@ def to_python(atom: Atom) -> Any:
             "make it an integer with round or floor",
         ) from None
     return atom.numerator if atom.denominator == 1 and nearest != atom.numerator else nearest
+
+
+def identity(atom: Atom) -> Hashable:
+    """A key that tells 1, 1.0 and True apart, and that no choice of atoms makes slow."""
+    if isinstance(atom, tuple):
+        return tuple(map(identity, atom))
+    if isinstance(atom, Fraction):
+        return "Fraction", hex(atom.numerator), hex(atom.denominator)
+    if isinstance(atom, int) and atom.bit_length() > 60:
+        return hex(atom)  # Longer integers can be made to share one hash.
+    return type(atom).__name__, atom
 
 
 def check_hashes(keys: Iterable[Atom]) -> None:

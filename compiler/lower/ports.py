@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import partial
 
-from raspwire.compiler.graph.atoms import Atom
+from raspwire.compiler.graph.atoms import Atom, identity
 from raspwire.compiler.graph.encoding import (
     Either,
     Encoding,
@@ -27,7 +27,6 @@ from raspwire.compiler.lower.values import (
     Numeral,
     Row,
     Value,
-    identity,
 )
 
 _WIDEST_PLAIN_UNIT = 32

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from raspwire.compiler.graph.atoms import Atom, is_number
+from raspwire.compiler.graph.atoms import Atom, identity, is_number
 from raspwire.compiler.ir.words import Word
 
 ABSENT = -1
@@ -107,13 +107,6 @@ def words_of(value: Value) -> list[Word]:
 
 def constant(atom: Atom) -> Coded:
     return Coded((), np.zeros((), dtype=np.intp), (atom,))
-
-
-def identity(atom: Atom) -> Hashable:
-    """Tells 1, 1.0 and True apart."""
-    if isinstance(atom, tuple):
-        return tuple(map(identity, atom))
-    return type(atom).__name__, atom
 
 
 class AtomTable:

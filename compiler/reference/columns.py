@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from raspwire.compiler.graph.atoms import Atom, from_float
+from raspwire.compiler.graph.atoms import Atom, from_float, identity
 from raspwire.compiler.reference import integers
 from raspwire.compiler.reference.integers import Array, single
 
@@ -86,7 +86,7 @@ class Atoms:
     def of(places: Array, atoms: Iterable[Atom]) -> "Atoms":
         """The atoms at `places`, over a table without repeats."""
         entries: dict[Hashable, tuple[int, Atom]] = {}
-        codes = [entries.setdefault(_identity(atom), (len(entries), atom))[0] for atom in atoms]
+        codes = [entries.setdefault(identity(atom), (len(entries), atom))[0] for atom in atoms]
         return Atoms(np.array(codes)[places], [atom for _, atom in entries.values()])
 
     def rearranged(self, move: Rearrangement) -> "Atoms":
@@ -213,14 +213,3 @@ def atoms_of(column: Column, shape: tuple[int, int, int]) -> Array:
 
 def _kind(number: int | Fraction) -> int:
     return 0 if isinstance(number, bool) else 1 if isinstance(number, int) else 2
-
-
-def _identity(atom: Atom) -> Hashable:
-    """Tells apart what Python holds equal: 1, True and 1.0."""
-    if isinstance(atom, tuple):
-        return tuple(map(_identity, atom))
-    if isinstance(atom, Fraction):
-        return "Fraction", atom.numerator, atom.denominator
-    if isinstance(atom, int) and atom.bit_length() > 60:
-        return hex(atom)  # Longer integers can be made to share one hash.
-    return type(atom).__name__, atom
