@@ -1,6 +1,7 @@
 """Foresees how many cells a module will take, so that too large a circuit is refused unbuilt."""
 
 from collections import Counter
+from math import prod
 
 from raspwire.compiler import limits
 from raspwire.compiler.interface.shape import StreamShape
@@ -10,13 +11,21 @@ from raspwire.compiler.ir.selection import analyse
 from raspwire.compiler.ir.words import ELEMENTWISE, Combiner, Module, Origin, Word, WordOp
 from raspwire.compiler.netlist.cells import is_wiring
 from raspwire.compiler.netlist.comparisons import WIDEST_IN_LUTS
+from raspwire.compiler.netlist.lanes_in_use import LanesInUse
 from raspwire.compiler.traversal import post_order
+
+_DSP_OPERAND_BITS = 17
+_MOST_LANES_TRACED = 1 << 22
+"""Over all words. Tracing more would be slow, and so would building them to find out."""
 
 
 def check_size(b: Builder, module: Module, shape: StreamShape, has_dsps: bool) -> None:
     cells = Counter[Origin]()
     compared: set[Word] = set()
+    is_traced = not shape.is_serial and shape.lanes * len(module.words) <= _MOST_LANES_TRACED
+    in_use = LanesInUse(module, shape.lanes) if is_traced else None
     for word in module.words:
+        lanes = shape.lanes if in_use is None else in_use.count(word)
         if word.op is WordOp.REDUCE:
             # Reductions with one selector share its comparators.
             pairs = post_order(word.args, lambda w: w.args if w.is_pair else ())
@@ -24,10 +33,18 @@ def check_size(b: Builder, module: Module, shape: StreamShape, has_dsps: bool) -
             compared.update(own)
             each = sum(_cells(w, has_dsps) for w in own if not w.is_key_only)
             count = _comparators(b, word, shape) * (each + (2 if word.attr is Combiner.SUM else 5))
+            # An unused lane is built before it is dropped, and the pool holds four circuits.
+            count = max(count * lanes // shape.lanes, count // 4)
         elif word.is_pair or (word.is_positional and not shape.is_serial):
             continue
+        elif word.op in ELEMENTWISE and word.is_key_only:
+            count = _cells(word, has_dsps)
+        elif in_use and word.op is WordOp.MUL and any(arg.is_positional for arg in word.args):
+            count = lanes  # by constants, which share their adders
+        elif in_use and word.op in (WordOp.DIV, WordOp.REM) and word.args[1].is_positional:
+            count = _cells(word, has_dsps) * in_use.dividers(word)
         elif word.op in ELEMENTWISE:
-            count = _cells(word, has_dsps) * (1 if word.is_key_only else shape.lanes)
+            count = _cells(word, has_dsps) * lanes
         else:
             count = _kernel_cells(b, word, shape)
         if word.op not in ELEMENTWISE:
@@ -72,7 +89,9 @@ def _cells(word: Word, has_dsps: bool) -> int:
         case WordOp.AND:
             return (len(word.args) + 1) // 3
         case WordOp.MUL:
-            return 2 if has_dsps else 4 * min(arg.width for arg in word.args)
+            in_luts = 4 * min(arg.width for arg in word.args)
+            blocks = prod(-(-arg.width // _DSP_OPERAND_BITS) for arg in word.args)
+            return min(3 * blocks - 1, in_luts) if has_dsps else in_luts
         case WordOp.DIV | WordOp.REM:
             return 10 * int(word.attr[1] - word.attr[0]).bit_length()
     return 1

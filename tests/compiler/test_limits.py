@@ -1,10 +1,13 @@
 """Past a limit on the circuit, the refusal comes before the work, and names the limit."""
 
+from fractions import Fraction
+
 import pytest
 
 import raspwire as rw
 from raspwire.compiler import limits
 from raspwire.compiler.errors import LimitError
+from raspwire.compiler.graph.atoms import identity
 from raspwire.compiler.ir.pool import Pool
 from support.circuits import design_of
 
@@ -64,12 +67,39 @@ def test_a_refusal_names_the_limit(output, options, limit):
         (lambda k: aggregate(select(x, x, "<"), rw.key(x) // (x + k), reduction="sum"), {}),
         (lambda k: width(select(x + k, x, "<")), {"lanes": "all", "max_len": 64}),
         (lambda k: (x + k) // (x + i + 1), {"lanes": "all", "max_len": 100}),
+        (lambda k: (x + k) * (x + i), {"lanes": "all", "vocab": range(1 << 100), "max_len": 120}),
     ],
 )
 def test_many_medium_parts_are_refused_before_any_is_built(part, options):
     total = sum(part(k) for k in range(1, 40))
     with pytest.raises(LimitError, match=f"limit of {limits.CIRCUIT_NODES:,}"):
         design_of(total, **{"vocab": range(1 << 24), "max_len": 100} | options)
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        lambda k: aggregate(select(i, 0, "=="), x // (x % 7 + k)),
+        lambda k: (x // (x % 7 + k)) * (i == 2),
+        lambda k: (x + k) % rw.map(lambda at: 2 << at % 8, i),
+        lambda k: (x + k) * i % 256,
+    ],
+    ids=["one lane is read", "one lane is kept", "powers of two", "constant factors"],
+)
+def test_logic_that_a_lane_does_not_need_is_not_held_against_it(part, monkeypatch):
+    def cells():
+        total = part(1) + part(2)
+        return len(design_of(total, range(1 << 16), 64, lanes="all", multipliers=0).netlist.cells)
+
+    needed = cells()
+    monkeypatch.setattr(limits, "CIRCUIT_NODES", 3 * needed)
+    assert cells() == needed
+
+
+def test_values_that_share_a_hash_have_keys_that_do_not():
+    alike = [k * (2**61 - 1) for k in range(1, 100)]
+    atoms = [*alike, *(Fraction(k, 2) for k in alike), *((k, "a") for k in alike)]
+    assert len({hash(identity(atom)) for atom in atoms}) == len(atoms)
 
 
 def test_a_long_frame_is_no_trouble_for_a_small_circuit():
