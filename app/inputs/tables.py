@@ -19,7 +19,7 @@ from raspwire.inputs.text import TextReader
 _DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 100
 _MOST_HEADINGS = 10
-_UNNAMED = ("", "unnamed: 0")
+_UNNAMED = ("", "unnamed: 0", "unnamed: 0.1")
 _NAMES_OF_ROW_NUMBERS = (*_UNNAMED, "#", "id", "idx", "index", "no", "no.", "row", "frame")
 _MEANT_AS_A_NUMBER = re.compile(r"\W*(\d[\d\W]*|nan|inf|infinity|n/a)\W*|#\S+[!?]", re.I)
 
@@ -55,6 +55,12 @@ class _Table:
         top = list(islice(self._records(), _MOST_HEADINGS + _SAMPLE_ROWS))
         self._index_heading = self._heading_over_row_numbers(top)
         self._first = 0 if self._index_heading is None else 1
+        if self._index_heading and self._index_heading.cells[1].lower().startswith("unnamed: 0"):
+            raise RaspwireError(
+                "the second column is ambiguous: its heading is that of row numbers, saved twice",
+                "save the table without them (in pandas, read it with index_col=0)",
+                self._location(self._index_heading.line),
+            )
         wide = (cells for _, cells, _ in self._records() if len(cells) > self._first + 1)
         first_wide = next((cells for cells in wide if not self._is_title(cells)), None)
         self._is_one_column = first_wide is None

@@ -26,10 +26,17 @@ _FORMS = 'write --vocab as LO..HI, a JSON list such as ["a", "bc"], bytes, or pl
 
 _DASHES = r"\-\u2010-\u2015\u2212"
 _BOUND = rf"[{_DASHES}]?(?:{INTEGER})(?:(?:\.|[eE^]|\*\*)[0-9]+)*"
-_DOTTED = re.compile(r"""[\w)'"]\s*(\.\.+|\u2026)[\s=<+('"\-\u2212]*\w""")
+_UP_TO = "(?:to|through|thru|until)"
+_DOTTED = re.compile(r"""[\w)'"]\s*(\.\.+|[\u2025\u2026])[\s=<+('"\-\u2212]*\w""")
 _BOUNDS = re.compile(
-    rf"{_BOUND}(\s*([{_DASHES}:~,;]|--|->|to|\. \.)\s*{_BOUND})+"
+    rf"{_BOUND}(\s*([{_DASHES}:~,;]|--|->|\. \.|{_UP_TO})\s*{_BOUND})+"
+    rf"|{_BOUND}\s*<=?\s*\w+\s*<=?\s*{_BOUND}|\w\s+{_UP_TO}\s+\w"
+    rf"|(00?|1|-[0-9]+)(\s+[1-9][0-9]+|\s*[{_DASHES}]\s*([0-9]+[kKM]|[0-9A-Fa-f]{{2}}|[Nn]))"
     rf"|{_BOUND}\s*\.\.+|\.\.+\s*{_BOUND}|(np\.a)?range\s*\(.*"
+)
+_LISTED = re.compile(
+    r"""\s*\[\s*(\[\s*)*(["'\u2018\u201c]|-?\d|[-+]?\.\d+\s*,|true|false|null|True|False|None)"""
+    r"""|\s*[({]\s*(["'])\w+\3\s*,"""
 )
 
 
@@ -151,7 +158,7 @@ def _tokens_in(text: str) -> Iterable[object]:
     if bounds := re.fullmatch(rf"\s*({INTEGER})\s*\.\.\s*({INTEGER})\s*", text):
         return range(read_integer(bounds[1]), read_integer(bounds[2]) + 1)
     # "[]" and "[](){}" are plain characters; a damaged list of strings or numbers is not.
-    if re.match(r'\s*\[\s*(\[\s*)*("|\'|-?\d|true|false|null)', text):
+    if _LISTED.match(text):
         try:
             return list(read_json(text))
         except (ValueError, RecursionError) as error:

@@ -195,6 +195,7 @@ def test_a_vocabulary_is_the_same_on_every_path(run, vocab, tokens):
     "vocab",
     [
         *["0-255", "-128-127", "0x00-0xFF", "0\N{EN DASH}255", "0...255", "0…255", "0..", "..9"],
+        *["0 255", "00-FF", "0<=x<256", "0 through 9", "a to z", "1-10k", "0-N", "0\u20259"],
         *["0..=255", "0..<256", "0:255", "0..2^8", "0..1e3", "0.0..1.0", "0..9..2", "{0..9}"],
         *[
             "range(256)",
@@ -210,7 +211,7 @@ def test_a_vocabulary_is_the_same_on_every_path(run, vocab, tokens):
 )
 def test_what_looks_like_a_range_is_never_characters(run, vocab):
     assert_refused(run(f"--vocab={vocab}", "--max-len", 2, "0"), "looks like a range")
-    program = f"# --max-len 2 --vocab {vocab}\nresult = tokens;"
+    program = f"# --max-len 2 --vocab '{vocab}'\nresult = tokens;"
     assert_refused(run("0", program=program), "looks like a range")
     with pytest.raises(rw.RaspwireError, match="looks like a range"):
         rw.program(rw.tokens, vocab=vocab, max_len=2)
@@ -321,3 +322,17 @@ def test_a_generation_that_cannot_finish_is_refused_early(run, monkeypatch, step
     monkeypatch.setattr("raspwire.compiler.reference.evaluator.TRIAL_OPERATIONS", 10**7)
     options = "--vocab", "0..9", "--max-len", 2, "--generate", 100_000, *stop
     assert_refused(run(*options, "[0]", program=f"next = ({step}) % 10;"), "reference's limit")
+
+
+@pytest.mark.parametrize(
+    "vocab",
+    ["[\u201ca\u201d, \u201cb\u201d]", "[.5, 1]", "[True, False]", '{"a", "b"}', "('a', 'b')"],
+)
+def test_a_list_that_is_not_json_is_never_characters(run, vocab):
+    assert_refused(run("--vocab", vocab, "--max-len", 2, "a"), "not valid JSON")
+
+
+@pytest.mark.parametrize("heading", [",Unnamed: 0", "Unnamed: 0.1,Unnamed: 0"])
+def test_row_numbers_that_were_saved_twice_are_never_tokens(run, heading):
+    done = run("--inputs", "f.csv", csv=f"{heading},a,b\n0,0,5,6\n1,1,7,8\n")
+    assert_refused(done, "saved twice")
