@@ -22,7 +22,7 @@ from raspwire.compiler.reference.elementwise import Result, anywhere
 from raspwire.compiler.reference.integers import Array, any_along
 
 
-class Selection(ABC):
+class SelectedKeys(ABC):
     """The keys that each query selects. A query that has none may be given any."""
 
     def __init__(self, count: Array, failed: Array, length: int) -> None:
@@ -50,7 +50,7 @@ class Selection(ABC):
         """The leftmost of the keys where the integers `order` are largest."""
 
 
-class ListedSelection(Selection):
+class ListedSelection(SelectedKeys):
     """The general case: a bool for every pair."""
 
     def __init__(self, selector: Result, length: int) -> None:
@@ -90,7 +90,7 @@ class ListedSelection(Selection):
 
 
 def reduce_keys(
-    node: Node, selection: Selection, operands: Sequence[Result], strict_kinds: bool
+    node: Node, selection: SelectedKeys, operands: Sequence[Result], strict_kinds: bool
 ) -> Result:
     """A WIDTH or an AGGREGATE. `operands` are those after its selector."""
     if node.op is Op.WIDTH:
@@ -105,7 +105,7 @@ def reduce_keys(
     return choose(selection.count > 0, result, default), anywhere(failed, misfit)
 
 
-def _mean(selection: Selection, value: Column, strict_kinds: bool) -> Result:
+def _mean(selection: SelectedKeys, value: Column, strict_kinds: bool) -> Result:
     count = selection.count
     several = count > 1
     if not several.any():
@@ -119,7 +119,7 @@ def _mean(selection: Selection, value: Column, strict_kinds: bool) -> Result:
     return mean, failed & several
 
 
-def _reduce(reduction: Reduction, selection: Selection, value: Column, score: Column) -> Result:
+def _reduce(reduction: Reduction, selection: SelectedKeys, value: Column, score: Column) -> Result:
     if reduction is Reduction.LEFTMOST:
         return _at(value, selection.leftmost()), NOWHERE
     if reduction is Reduction.RIGHTMOST:
@@ -135,7 +135,7 @@ def _reduce(reduction: Reduction, selection: Selection, value: Column, score: Co
     return Numbers(extreme.numerator, extreme.denominator, _kind(selection, value.numbers)), failed
 
 
-def _sum(selection: Selection, value: Numbers) -> Numbers:
+def _sum(selection: SelectedKeys, value: Numbers) -> Numbers:
     return Numbers(*selection.sum(value), _kind(selection, value))
 
 
@@ -143,7 +143,7 @@ def _every_other(column: Numbers, start: int) -> Numbers:
     return column.rearranged(lambda array: array[:, :, start::2] if array.shape[2] > 1 else array)
 
 
-def _kind(selection: Selection, value: Numbers) -> Array:
+def _kind(selection: SelectedKeys, value: Numbers) -> Array:
     if value.kind.shape[2] == 1:
         kind: Array = np.maximum(value.kind, INT)
         return kind
@@ -170,7 +170,7 @@ def _at(column: Column, keys: Array) -> Column:
     )
 
 
-def _among(selection: Selection, condition: Array) -> Array:
+def _among(selection: SelectedKeys, condition: Array) -> Array:
     return selection.any_where(condition) if condition.any() else NOWHERE
 
 

@@ -18,7 +18,7 @@ from raspwire.compiler.reference.conditions import Branch, Condition, Test, test
 from raspwire.compiler.reference.cuts import Cuts, NeedsPairs, Sides
 from raspwire.compiler.reference.elementwise import anywhere
 from raspwire.compiler.reference.integers import Array
-from raspwire.compiler.reference.reductions import Selection
+from raspwire.compiler.reference.reductions import SelectedKeys
 from raspwire.compiler.reference.scalars import NUMBER_BITS, check_bits
 
 SORTING = 50
@@ -31,7 +31,7 @@ _MOST_PARTS = 8
 _SHORT_SPAN = 256
 
 
-class SortedSelection(Selection):
+class SortedSelection(SelectedKeys):
     def __init__(self, condition: Condition, sides: Sides, budget: int) -> None:
         """Raises NeedsPairs unless it takes less than `budget` operations on pairs."""
         self._sides, self._budget = sides, budget
