@@ -125,7 +125,7 @@ def _compile_pipeline(
     b = Builder(program.problem)
     module = compile_module(b, program, hardware, target, feeds)
     dsps = target.default_dsps if hardware.multipliers is None else hardware.multipliers
-    check_size(b, module, hardware.shape(program.problem), has_dsps=dsps != 0)
+    check_size(b, module, hardware.shape(program.problem), dsps)
     streams = schedule(b, module, hardware)
     netlist = Netlist(map_cells(b, streams, target, dsps), hardware, target)
     verify_netlist(netlist)

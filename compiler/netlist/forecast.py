@@ -19,7 +19,8 @@ _MOST_LANES_TRACED = 1 << 22
 """Over all words. Tracing more would be slow, and so would building them to find out."""
 
 
-def check_size(b: Builder, module: Module, shape: StreamShape, has_dsps: bool) -> None:
+def check_size(b: Builder, module: Module, shape: StreamShape, dsps: int | None) -> None:
+    has_dsps = dsps is None or 2 * dsps * shape.clocks >= _products(b, module, shape)
     cells = Counter[Origin]()
     compared: set[Word] = set()
     is_traced = not shape.is_serial and shape.lanes * len(module.words) <= _MOST_LANES_TRACED
@@ -54,6 +55,11 @@ def check_size(b: Builder, module: Module, shape: StreamShape, has_dsps: bool) -
         raise too_large(cells.most_common(1)[0][0])
 
 
+def _products(b: Builder, module: Module, shape: StreamShape) -> int:
+    products = (word for word in module.words if word.op is WordOp.MUL)
+    return shape.lanes * sum(b.problem.max_len if word.is_pair else 1 for word in products)
+
+
 def _comparators(b: Builder, word: Word, shape: StreamShape) -> int:
     selection, length = analyse(b, word.args[0]), b.problem.max_len
     reach = min(length, selection.farthest - selection.nearest + 1)
@@ -85,7 +91,8 @@ def _cells(word: Word, has_dsps: bool) -> int:
         return 1
     match word.op:
         case WordOp.LINEAR:
-            return max(1, len(word.args) - (not word.attr[1]))
+            adders = sum(max(1, coefficient.bit_count() // 3) for coefficient in word.attr[0])
+            return int(max(1, adders - (not word.attr[1])))
         case WordOp.AND:
             return (len(word.args) + 1) // 3
         case WordOp.MUL:

@@ -66,6 +66,7 @@ def test_a_refusal_names_the_limit(output, options, limit):
         (lambda k: aggregate(select(x, x + k, "<"), x, reduction="max"), {"max_len": 2000}),
         (lambda k: aggregate(select(x, x, "<"), rw.key(x) // (x + k), reduction="sum"), {}),
         (lambda k: width(select(x + k, x, "<")), {"lanes": "all", "max_len": 64}),
+        (lambda k: (x + k) * (x + 99), {"lanes": "all", "max_len": 128, "multipliers": 2}),
         (lambda k: (x + k) // (x + i + 1), {"lanes": "all", "max_len": 100}),
         (lambda k: (x + k) * (x + i), {"lanes": "all", "vocab": range(1 << 100), "max_len": 120}),
     ],
