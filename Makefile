@@ -18,7 +18,7 @@ help:
 	@echo "make test       the quick tests"
 	@echo "make test-slow  the long ones: every board, large models, Verilator"
 	@echo "make wheel-check  install a wheel elsewhere, and compile, simulate and build with it"
-	@echo "make fuzz       10,000 random programs as IR and as streams, and 500 as Verilog"
+	@echo "make fuzz       random programs as IR, as streams and as Verilog: about an hour"
 	@echo "make bench      route raspwire and its peers, and rewrite docs/performance.md"
 	@echo "make lint       ruff and strict mypy"
 
@@ -46,6 +46,8 @@ fuzz: .venv/.dev simulator
 	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py ir 10000
 	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py streams 10000
 	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py verilog 500
+	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py streams 10000 --long
+	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py verilog 300 --long
 
 bench: simulator yosys
 	$(PIP) --editable '.[bench]'

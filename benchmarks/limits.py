@@ -43,6 +43,11 @@ OVER_A_LIMIT = {
     "a sort of a million": ("lib:sort", MILLION),
     "a reversal of a million": ("lib:reverse", MILLION),
     "a reversal of 5,000, all lanes": ("lib:reverse", "--vocab ab --max-len 5000 --lanes all"),
+    "39 selectors of 3,000 pairs": (
+        "x = tokens_int; total = 0;"
+        " for k in range(1, 40) { total = total + selector_width(select(x + k, x, <)); }",
+        "--vocab 0..16777215 --max-len 3000",
+    ),
     "70,000 pairs, one lane": (PAIRS, "--vocab 0..16777215 --max-len 70000"),
     "600 by 600 pairs, all lanes": (PAIRS, "--vocab 0..255 --max-len 600 --lanes all"),
     "a sort of 20,000, all lanes": ("lib:sort", "--vocab 0..255 --max-len 20000 --lanes all"),

@@ -8,9 +8,11 @@ from amaranth.hdl import Cat, Const, Mux, Shape, Signal, Value
 
 from raspwire.compiler.cells import logic as plain
 from raspwire.compiler.cells import state
+from raspwire.compiler.cells.tables import KeyTable, Merge
 from raspwire.compiler.ir.words import Word, WordOp
-from raspwire.compiler.netlist.netlist import Netlist, Strobe
-from raspwire.hdl import kernels, logic, memories
+from raspwire.compiler.netlist.delays import Strobe
+from raspwire.compiler.netlist.netlist import Netlist
+from raspwire.hdl import kernels, logic, memories, tables
 from raspwire.hdl.clocking import EVERY_CLOCK, Clocking
 from raspwire.hdl.logic import resized
 
@@ -90,8 +92,12 @@ class CellEmitter:
                 return kernels.sort_cell(clocking, self._state(word), ignored_bits, args, when)
             case state.Ram(words):
                 write = memories.Write(clocking.enable(per_token) & args[0], args[1], args[2])
-                read = memories.ram(clocking.m, words, width, cell.style(site), write, args[3])
+                read = memories.ram(clocking.m, words, width, site.ram_style(words), write, args[3])
                 return self._register(word, read)
+            case KeyTable():
+                return tables.key_table(clocking, self._state(word), cell, site, args, when)
+            case Merge():
+                return tables.merge(clocking, self._state(word), cell, site, args, when)
             case _:
                 assert_never(cell)
         return self.cast(word, value)

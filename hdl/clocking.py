@@ -2,7 +2,7 @@
 
 from amaranth.hdl import Const, Module, Mux, Signal, Value
 
-from raspwire.compiler.netlist.netlist import Strobe
+from raspwire.compiler.netlist.delays import Strobe
 
 EVERY_CLOCK = Strobe(1, 0)
 

@@ -7,7 +7,8 @@ from amaranth.hdl import Cat, Signal, Value
 
 from raspwire.compiler.cells.state import VALID
 from raspwire.compiler.ir.words import Word
-from raspwire.compiler.netlist.netlist import Delay, Netlist, Stretch
+from raspwire.compiler.netlist.delays import Delay, Stretch
+from raspwire.compiler.netlist.netlist import Netlist
 from raspwire.compiler.schedule.streams import Edge, edge
 from raspwire.compiler.target.storage import Style
 from raspwire.hdl import memories

@@ -6,7 +6,7 @@ from operator import or_
 
 from amaranth.hdl import Const, Mux, Shape, Signal, Value
 
-from raspwire.compiler.netlist.netlist import Strobe
+from raspwire.compiler.netlist.delays import Strobe
 from raspwire.hdl.clocking import Clocking
 from raspwire.hdl.logic import resized
 
@@ -15,7 +15,7 @@ def condition(enable: Value) -> Value | None:
     return None if isinstance(enable, Const) and enable.value else enable
 
 
-def _is_less(a: Value, b: Value) -> Value:
+def is_less(a: Value, b: Value) -> Value:
     # A bare carry chain: for `<`, Yosys adds an equality test.
     return (a - b)[-1]
 
@@ -33,7 +33,7 @@ def running_max(clocking: Clocking, result: Signal, args: Sequence[Value], when:
     if len(result) == 1 and not result.shape().signed:
         clocking.update(result, value | (result & ~first), when, only)
     else:
-        takes = first | _is_less(result, value)
+        takes = first | is_less(result, value)
         clocking.update(result, value, when, takes if only is None else only & takes)
     return result
 
@@ -43,7 +43,7 @@ def sort_cell(
 ) -> Signal:
     first, word = args[0], resized(args[1], len(result))
     kept, swap = Signal.like(result, name="kept"), Signal()
-    clocking.m.d.comb += swap.eq(first | ~_is_less(word[ignored_bits:], kept[ignored_bits:]))
+    clocking.m.d.comb += swap.eq(first | ~is_less(word[ignored_bits:], kept[ignored_bits:]))
     clocking.update(kept, word, when, swap)
     clocking.update(result, Mux(swap, kept, word), when)
     return result

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from amaranth.hdl import Cat, Module, Signal, Value
 from amaranth.lib.memory import Memory
 
-from raspwire.compiler.netlist.netlist import Strobe
+from raspwire.compiler.netlist.delays import Strobe
 from raspwire.compiler.target.storage import Style, ring_bits
 from raspwire.hdl.clocking import Clocking
 

@@ -9,7 +9,8 @@ from amaranth.lib.wiring import In, Out
 
 from raspwire.compiler.graph.encoding import field_widths
 from raspwire.compiler.interface.ports import Interface
-from raspwire.compiler.netlist.netlist import Netlist, Strobe
+from raspwire.compiler.netlist.delays import Strobe
+from raspwire.compiler.netlist.netlist import Netlist
 from raspwire.hdl.clocking import Clocking
 from raspwire.hdl.emitter import emit
 from raspwire.hdl.logic import resized

@@ -13,17 +13,16 @@ def advice(cost: StatementCost, hardware: Hardware, target: Target) -> list[str]
     if not hardware.is_serial:
         found.append("It is laid out for every position: --lanes 1 shares one copy between them.")
     if "pairwise" in kernels:
-        found.append(
-            "It compares each query with every key. Selectors on positions alone, or on keys "
-            "with few values, have cheaper kernels."
-        )
+        found.append("It compares each query with every key.")
         if hardware.is_serial:
             found.append(
                 "On long frames, a higher --fold K takes K clocks a token, and shares each "
                 "comparator between K keys."
             )
-    if "sort" in kernels:
+    if kernels.keys() & {"sort", "merge sort"}:
         found.append("A sort grows with --max-len and with the bits of a token: lower either.")
+    if "key table" in kernels:
+        found.append("A table of keys doubles with each bit of the key: narrow it if you can.")
     if "divider" in kernels:
         found.append(
             "A divider has a stage for each bit of its quotient. Ask for fewer fraction bits, or "

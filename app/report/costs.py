@@ -10,12 +10,18 @@ from raspwire.compiler.netlist.cells import cell_of, is_wiring
 from raspwire.compiler.netlist.netlist import Netlist
 from raspwire.compiler.schedule.streams import edge
 from raspwire.compiler.target.chips import Target
-from raspwire.compiler.target.storage import Area, delay_area
+from raspwire.compiler.target.storage import Area
 from raspwire.report.statements import Outline, Statement
 
 _KERNELS: dict[object, str] = {
     WordOp.REDUCE: "pairwise",
     WordOp.SORT: "sort",
+    WordOp.MERGE_SORT: "merge sort",
+    WordOp.BUBBLE: "partial sort",
+    WordOp.TALLY: "key table",
+    WordOp.RECALL: "key table",
+    WordOp.TOTAL: "group total",
+    WordOp.SEGMENT_SCAN: "segmented scan",
     WordOp.SCATTER: "scatter",
     WordOp.GATHER: "gather",
     WordOp.SCAN: "scan",
@@ -26,6 +32,12 @@ _KERNELS: dict[object, str] = {
     WordOp.TABLE: "ROM",
     WordOp.PARAMETER: "parameter",
 }
+_PARTS = {
+    "key table": ("scan", "segmented scan", "shift", "gather"),
+    "partial sort": ("gather",),
+    "window": ("shift", "gather"),
+}
+"""What each of these is built with, and so goes without saying."""
 
 
 @dataclass
@@ -53,6 +65,8 @@ class Usage:
 @dataclass
 class StatementCost:
     kernels: Counter[str] = field(default_factory=Counter)
+    obstacles: dict[str, None] = field(default_factory=dict)
+    """Why it has the pairwise kernel and not a cheaper one."""
     usage: Usage = field(default_factory=Usage)
     waiting: Usage = field(default_factory=Usage)
     """The part of `usage` that is delay lines."""
@@ -70,6 +84,17 @@ def costs(pipeline: Design, program: Outline) -> dict[Statement | None, Statemen
     for word in pipeline.module.words:
         if kernel := _kernel(word):
             found[program.owners.get(word.origin)].kernels[kernel] += 1
+    for origin, kernel, obstacle in pipeline.module.remarks:
+        cost = found[program.owners.get(origin)]
+        if obstacle is None and cost.kernels:
+            cost.kernels[kernel] = 1
+        elif obstacle and kernel in cost.kernels:
+            cost.obstacles[obstacle] = None
+    for cost in found.values():
+        for kernel in _PARTS.keys() & cost.kernels.keys():
+            cost.kernels[kernel] = 1
+            for part in _PARTS[kernel]:
+                cost.kernels.pop(part, None)
 
     found[None].usage.add(netlist.shell_area)
     for word, area in netlist.cell_areas.items():
@@ -79,16 +104,16 @@ def costs(pipeline: Design, program: Outline) -> dict[Statement | None, Statemen
             found[owner[product]].usage.add(Area(dsps=1), 1 / len(products))
 
     # A delay line is there for whoever reads its end.
-    readers: dict[tuple[Word, int], Statement | None] = {}
+    readers: dict[Word, dict[int, Statement | None]] = defaultdict(dict)
     for cell, edges in netlist.edges.items():
         for operand in edges:
-            tap = operand.source, netlist.tap(cell, operand)
-            readers[tap] = readers.get(tap) or owner[cell] or owner[operand.source]
+            taps, tap = readers[operand.source], netlist.tap(cell, operand)
+            taps[tap] = taps.get(tap) or owner[cell] or owner[operand.source]
     for delay in netlist.delays:
-        width = netlist.width_of(delay.stretches)
-        area = delay_area(delay.length, width, delay.style, netlist.target)
+        area = delay.area(netlist.target)
         for source, _, end in delay.stretches:
-            cost, share = found[readers[source, end]], netlist.sites[source].width / (width or 1)
+            reader = readers[source][min(tap for tap in readers[source] if tap >= end)]
+            cost, share = found[reader], netlist.sites[source].width / delay.width
             cost.usage.add(area, share)
             cost.waiting.add(area, share)
 

@@ -45,6 +45,7 @@ class Entry:
             "bits": self.range.bits,
             "elements": self.range.elements,
             "kernel": self.kernel,
+            "obstacles": list(self.cost.obstacles),
             "clocks": self.cost.clocks,
             "latency": self.latency,
             "estimated": _rounded(self.cost.usage),
@@ -105,6 +106,11 @@ class Explanation:
         if found and (rest := 1 - sum(self.shares.values())) > 0.5:
             found.append(f"Ports, guards and control take {rest:.0%}, which no line changes much.")
         return found
+
+    @property
+    def obstructed(self) -> list[Entry]:
+        """The statements that fell to the pairwise kernel."""
+        return [entry for entry in self._entries() if entry.cost.obstacles]
 
     @property
     def rate(self) -> str:

@@ -1,7 +1,7 @@
 """A report for the terminal."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple
 from typing import TYPE_CHECKING
 
@@ -32,15 +32,18 @@ def as_text(explanation: Explanation, routed: "RoutedFigures | None" = None) -> 
         statement = entry.statement
         share = explanation.shares[statement]
         lines += ["", f"Costliest: {statement.label} at {statement.place}, {share:.0%} of the core"]
-        for sentence in explanation.advice:
-            lines += textwrap.wrap(
-                sentence,
-                _WIDTH,
-                initial_indent="  - ",
-                subsequent_indent="    ",
-                break_on_hyphens=False,
-            )
+        lines += _points(explanation.advice)
+    for entry in explanation.obstructed:
+        lines += ["", f"Why {entry.statement.label} at {entry.statement.place} is pairwise:"]
+        lines += _points(entry.cost.obstacles)
     return "\n".join([*lines, *(_routed(routed) if routed else [])])
+
+
+def _points(sentences: Iterable[str]) -> list[str]:
+    wrapper = textwrap.TextWrapper(
+        _WIDTH, initial_indent="  - ", subsequent_indent="    ", break_on_hyphens=False
+    )
+    return [line for sentence in sentences for line in wrapper.wrap(printable(sentence, 400))]
 
 
 def amounts(usage: Usage) -> list[str]:

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 from raspwire.compiler.ir.words import LaterOp, Word
 from raspwire.compiler.target.chips import Target
-from raspwire.compiler.target.storage import Area, Style
+from raspwire.compiler.target.storage import Area, Style, cheapest_ram, ram_area
 
 LUT_INPUTS = 4
 SOFT_ADDER_BITS = 4
@@ -22,6 +22,8 @@ class Timing(NamedTuple):
     """Through a plain cell, or up to the register of one that has a latency."""
     after: float = 0
     """From that register to the cell's output."""
+    inside: float = 0
+    """Of the slowest path between its own registers, which no pipelining can shorten."""
 
 
 class Site(NamedTuple):
@@ -56,6 +58,13 @@ class Site(NamedTuple):
         """Of one signal that selects or enables all the bits of the result."""
         return self.target.delays.lut + self.target.delays.fanout * log2(self.width)
 
+    def ram_style(self, words: int, marks: int = 0) -> Style:
+        """For words as wide as the result, and `marks` bits more."""
+        return cheapest_ram(words, self.width + marks, self.target)
+
+    def ram_area(self, words: int, marks: int = 0) -> Area:
+        return ram_area(words, self.width + marks, self.ram_style(words, marks), self.target)
+
     def read_timing(self, words: int, style: Style) -> Timing:
         """Of a RAM's registered read port."""
         delays = self.target.delays
@@ -76,8 +85,6 @@ class Cell(LaterOp, ABC):
     """If not, its value can be had at any clock with no delay line."""
     holds: ClassVar[bool] = False
     """Whether its result is a register that stays for a whole period, and not for one clock."""
-    is_truncatable: ClassVar[bool] = True
-    """Whether the low bits of its result can be built without the high ones."""
     controls: ClassVar[int] = 0
     """How many of its first operands must be bits."""
 
@@ -96,6 +103,11 @@ class Cell(LaterOp, ABC):
     @abstractmethod
     def area(self, site: Site) -> Area:
         """After synthesis. Delay lines and DSP blocks are shared, and so are counted apart."""
+
+    @property
+    def is_truncatable(self) -> bool:
+        """Whether the low bits of its result can be built without the high ones."""
+        return True
 
     def stored_words(self) -> int:
         """In RAM."""

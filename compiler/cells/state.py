@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Literal, final
 
 from raspwire.compiler.cells.cell import EVERY_BIT, Cell, Site, Stepped, Steps, Timing, Wiring
-from raspwire.compiler.target.storage import Area, Style, cheapest_ram, ram_area
+from raspwire.compiler.cells.tables import KeyTable, Merge
+from raspwire.compiler.target.storage import Area
 
 
 @final
@@ -198,14 +199,11 @@ class Ram(Stepped):
     def stored_words(self) -> int:
         return self.words
 
-    def style(self, site: Site) -> Style:
-        return cheapest_ram(self.words, site.width, site.target)
-
     def timing(self, site: Site) -> Timing:
-        return site.read_timing(self.words, self.style(site))
+        return site.read_timing(self.words, site.ram_style(self.words))
 
     def area(self, site: Site) -> Area:
-        return ram_area(self.words, site.width, self.style(site), site.target)
+        return site.ram_area(self.words)
 
     def run(self, steps: Steps) -> Iterator[int]:
         memory: dict[int, int] = defaultdict(steps.junk)
@@ -301,7 +299,9 @@ StreamCell = (
     | RunningSum
     | RunningMax
     | Ram
+    | KeyTable
     | SortCell
+    | Merge
     | Spread
     | Collect
 )

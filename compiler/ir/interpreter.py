@@ -1,6 +1,8 @@
 """Runs a module on one frame, and checks every proven range on the way."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -61,6 +63,8 @@ def _leaf(word: Word, length: int, tokens: Sequence[int], parameters: Sequence[i
             return list(range(length))
         case WordOp.LENGTH:
             return [length]
+        case WordOp.REMAINING:
+            return [min(length - 1 - at, word.attr) for at in range(length)]
     return [word.low]
 
 
@@ -75,7 +79,7 @@ def _kernel(word: Word, operands: list[Values], length: int) -> list[int]:
             pairs = list(zip(first, others[0], strict=True))
             return [_combined(word, [v for m, v in pairs[: at + 1] if m]) for at in range(length)]
         case WordOp.FINAL:
-            return first[-1:]
+            return [first[min(word.attr, length - 1)]]
         case WordOp.GATHER:
             nearest, farthest = word.attr
             return [
@@ -85,13 +89,40 @@ def _kernel(word: Word, operands: list[Values], length: int) -> list[int]:
         case WordOp.SCATTER:
             sent = {to: value for mask, value, to in zip(first, *others, strict=True) if mask}
             return [sent.get(at, unspecified) for at in range(length)]
-    assert word.op is WordOp.SORT
-    return sorted(first, key=lambda value: value >> word.attr)
+        case WordOp.SORT:
+            return sorted(first, key=lambda value: value >> word.attr)
+        case WordOp.MERGE_SORT | WordOp.BUBBLE:
+            unsorted = max(0, length - word.attr[1]) if word.op is WordOp.BUBBLE else 0
+            ordered = sorted(first, key=lambda value: value >> word.attr[0])
+            return [unspecified] * unsorted + ordered[unsorted:]
+        case WordOp.TOTAL:
+            totals = dict(zip(others[0], first, strict=True))
+            return [totals[slot] for slot in others[0]]
+    return list(_with_state(word, zip(first, *others, strict=True)))
+
+
+def _with_state(word: Word, positions: Iterable[tuple[int, ...]]) -> Iterator[int]:
+    groups: dict[int, list[int]] = {}
+    for bit, *others in positions:
+        match word.op, others:
+            case WordOp.RECALL, [key, value, query]:
+                yield groups.get(query, [word.high])[0]
+                groups |= {key: [value]} if bit else {}
+            case WordOp.SEGMENT_SCAN, [mask, value]:
+                groups[0] = ([] if bit else groups.get(0, [])) + [value] * mask
+                yield _combined(word, groups[0])
+            case WordOp.TALLY, [key, value] if bit or key in groups:
+                groups[key] = ([] if bit else groups[key]) + [value]
+                yield _combined(word, groups[key])
+            case _:
+                yield word.high
 
 
 def _combined(word: Word, selected: Sequence[int] | Values) -> int:
     if word.attr is Combiner.SUM:
         return sum(selected)
+    if word.attr is Combiner.UNION:
+        return int(reduce(or_, selected))
     if word.attr is Combiner.MAX:
         return max(selected, default=word.low)
     return selected[0 if word.attr is Combiner.FIRST else -1] if len(selected) else word.high

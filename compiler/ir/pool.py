@@ -146,6 +146,8 @@ def _depends(op: WordOp | LaterOp, args: tuple[Word, ...], attr: Any) -> int:
             return POSITION | DATA
         case WordOp.LENGTH:
             return FRAME
+        case WordOp.REMAINING:
+            return POSITION | FRAME
         case WordOp.KEY:
             return inherited & ~POSITION | KEYS
         case WordOp.FINAL:

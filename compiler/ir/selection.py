@@ -25,6 +25,8 @@ class Selection:
     ends: list[Word] = field(default_factory=list)
     """Inclusive bounds on the key index."""
     rest: list[Word] = field(default_factory=list)
+    is_window: bool = True
+    """Whether `nearest` and `farthest` say all that `limits` do."""
 
 
 def analyse(b: Builder, mask: Word) -> Selection:
@@ -43,6 +45,7 @@ def analyse(b: Builder, mask: Word) -> Selection:
         found.nearest = max(found.nearest, b.sub(start, b.index).low)
     for end in found.ends:
         found.farthest = min(found.farthest, b.sub(end, b.index).high)
+    found.is_window = all(b.sub(at, b.index).is_const for at in found.starts + found.ends)
     return found
 
 

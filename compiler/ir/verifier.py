@@ -6,26 +6,22 @@ from raspwire.compiler.graph.encoding import field_widths
 from raspwire.compiler.ir.words import ELEMENTWISE, Module, Word, WordOp
 
 _OPERANDS = {
-    **dict.fromkeys([WordOp.CONST, WordOp.INPUT, WordOp.PARAMETER, WordOp.INDEX, WordOp.LENGTH], 0),
-    **dict.fromkeys(
+    WordOp[name]: count
+    for count, names in enumerate(
         [
-            WordOp.BELOW,
-            WordOp.EQUALS,
-            WordOp.TABLE,
-            WordOp.NARROW,
-            WordOp.KEY,
-            WordOp.FINAL,
-            WordOp.SORT,
-        ],
-        1,
-    ),
-    **dict.fromkeys(
-        [WordOp.MUL, WordOp.DIV, WordOp.REM, WordOp.REDUCE, WordOp.SCAN, WordOp.GATHER], 2
-    ),
-    **dict.fromkeys([WordOp.MUX, WordOp.SCATTER], 3),
+            "CONST INPUT PARAMETER INDEX LENGTH REMAINING",
+            "BELOW EQUALS TABLE NARROW KEY FINAL SORT BUBBLE MERGE_SORT",
+            "MUL DIV REM REDUCE SCAN GATHER TOTAL",
+            "MUX SCATTER SEGMENT_SCAN TALLY",
+            "RECALL",
+        ]
+    )
+    for name in names.split()
 }
 _VARIADIC = WordOp.LINEAR, WordOp.AND
-_MASKED = WordOp.MUX, WordOp.REDUCE, WordOp.SCAN, WordOp.SCATTER
+_MASKED = {
+    WordOp[name] for name in ("MUX", "REDUCE", "SCAN", "SCATTER", "SEGMENT_SCAN", "RECALL", "TALLY")
+}
 
 
 def verify_module(module: Module) -> None:
@@ -51,6 +47,8 @@ def _breach(word: Word) -> str | None:
     takes_pairs = word.op in ELEMENTWISE or word.op is WordOp.REDUCE
     if not takes_pairs and any(arg.is_pair for arg in word.args):
         return "is given a pair"
+    if word.op in (WordOp.RECALL, WordOp.TALLY) and any(key.low < 0 for key in word.args[1::2]):
+        return "has a key that is no address"
     return operand_breach(word)
 
 

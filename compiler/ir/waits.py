@@ -5,13 +5,14 @@ from raspwire.compiler.ir.selection import analyse
 from raspwire.compiler.ir.words import Word, WordOp
 from raspwire.compiler.traversal import post_order
 
-_NEAR_THE_END = 8
+NEAR_THE_END = 8
 
 
 class Waits:
     def __init__(self, b: Builder) -> None:
         self.b = b
         self._to_end = b.sub(b.index, b.length)
+        self._near = max(NEAR_THE_END, b.problem.max_len // 2)
         self._waits: dict[Word, tuple[int, int]] = {}
         """For the query's side and for the key's."""
 
@@ -23,9 +24,9 @@ class Waits:
         return max(self._waits[word])
 
     def tests_the_end(self, word: Word) -> bool:
-        """Whether `word` only asks if the frame ends in the next few tokens."""
+        """Whether `word` only asks if the frame ends within a fixed number of tokens."""
         is_test = word.op in (WordOp.BELOW, WordOp.EQUALS) and not self.b.length.is_const
-        return is_test and word.args[0] is self._to_end and word.attr >= -_NEAR_THE_END
+        return is_test and word.args[0] is self._to_end and -word.attr <= self._near
 
     def operands(self, word: Word) -> tuple[Word, ...]:
         return () if self.tests_the_end(word) else word.args
@@ -41,10 +42,16 @@ class Waits:
                 return max(query, key), 0
             case WordOp.REDUCE:
                 return max(query, key + last), 0
-            case WordOp.LENGTH | WordOp.FINAL | WordOp.SCATTER:
+            case WordOp.LENGTH | WordOp.SCATTER:
                 return query + last, 0
+            case WordOp.FINAL | WordOp.TOTAL | WordOp.REMAINING:
+                return query + word.attr, 0
             case WordOp.GATHER:
                 return max(waits[0][0] + max(word.attr[1], 0), waits[1][0]), 0
             case WordOp.SORT:
                 return query + 2 * last, 0
+            case WordOp.BUBBLE:
+                return query + 2 * word.attr[1], 0
+            case WordOp.MERGE_SORT:
+                return query + (1 << last.bit_length()) + word.attr[1], 0
         return (-word.attr - 1, 0) if self.tests_the_end(word) else (query, key)

@@ -30,6 +30,8 @@ class WordOp(Enum):
     """`attr` is its place in a load."""
     INDEX = auto()
     LENGTH = auto()
+    REMAINING = auto()
+    """How many tokens of the frame come after this one, or `attr` if that is less."""
 
     # Elementwise. A bit is a word in 0..1, and its negation is the LINEAR 1 - x.
     LINEAR = auto()
@@ -63,13 +65,30 @@ class WordOp(Enum):
     SCAN = auto()
     """(mask, value) over this position and those before it; `attr` is a `Combiner`."""
     FINAL = auto()
-    """The operand at the last position."""
+    """The operand at the last position. It does not change after position `attr`."""
     GATHER = auto()
     """(value, address). `attr` bounds address - index, so a shift is a gather too."""
     SCATTER = auto()
     """(mask, value, address): the value of the one masked position that names this one."""
     SORT = auto()
     """The frame's words in stable ascending order, ignoring their low `attr` bits."""
+
+    # Kernels for long frames, which only the schedule for one lane has.
+    SEGMENT_SCAN = auto()
+    """(restart, mask, value): a SCAN that starts afresh wherever `restart` is set."""
+    RECALL = auto()
+    """(mask, key, value, query): the value at the latest earlier masked position whose key is this
+    query, or else unspecified. Keys and queries lie below `attr`."""
+    TALLY = auto()
+    """(fresh, key, value) over the positions with this key, from the latest at which `fresh` is
+    set up to this one; unspecified if there is none. `attr` is any `Combiner` but LAST."""
+    TOTAL = auto()
+    """(value, slot): the value at the last position with this slot. The slot is the first such
+    position, and at most `attr` come after it."""
+    BUBBLE = auto()
+    """`attr` is (ignored bits, k): as SORT at the frame's last k positions, else unspecified."""
+    MERGE_SORT = auto()
+    """`attr` is (ignored bits, r): a SORT, by merging sorted runs of r words."""
 
 
 class LaterOp:
@@ -79,7 +98,7 @@ class LaterOp:
 ELEMENTWISE = frozenset(
     op for op in WordOp if WordOp.LINEAR.value <= op.value <= WordOp.NARROW.value
 )
-KERNELS = frozenset(op for op in WordOp if WordOp.KEY.value <= op.value <= WordOp.SORT.value)
+KERNELS = frozenset(op for op in WordOp if WordOp.KEY.value <= op.value <= WordOp.MERGE_SORT.value)
 
 
 class Combiner(Enum):
@@ -89,6 +108,8 @@ class Combiner(Enum):
     MAX = auto()
     FIRST = auto()
     LAST = auto()
+    UNION = auto()
+    """Of bits. Only a TALLY takes it."""
 
 
 # What a word depends on, as bits. Constants and parameters have none of the first three.
@@ -192,12 +213,22 @@ class Check:
     location: Location | None
 
 
+class Remark(NamedTuple):
+    """What the optimiser has to say of a statement, which its words do not show."""
+
+    origin: Origin
+    kernel: str
+    obstacle: str | None = None
+    """What prevented a cheaper kernel, and what to write."""
+
+
 @dataclass(frozen=True)
 class Module:
     fields: tuple[Word, ...]
     """The parts of a result, in the order of `encoding`."""
     encoding: Encoding
     checks: tuple[Check, ...]
+    remarks: tuple[Remark, ...] = ()
 
     @property
     def roots(self) -> list[Word]:

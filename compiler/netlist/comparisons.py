@@ -1,5 +1,6 @@
 """Maps comparisons onto LUT trees, equality tests and carry chains."""
 
+from raspwire.compiler.cells.cell import LUT_INPUTS
 from raspwire.compiler.ir.algebra import form
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.words import Word, WordOp
@@ -14,11 +15,27 @@ def map_comparison(b: Builder, word: Word) -> Word:
     right = b.linear((term, -c) for term, c in terms.items() if c < 0)
     if word.op is WordOp.EQUALS:
         return b.make(WordOp.SAME, left, b.sub(right, constant))
+    if right.is_const and (small := _below_a_small_constant(b, left, -constant)):
+        return small
     if constant == -1 and not right.is_const:  # left <= right, with no constant to add
         return b.not_(_less(b, right, left))
     if constant:
         return b.make(WordOp.BELOW, b.linear(terms.items(), constant), attr=0)
     return _less(b, left, right)
+
+
+def _below_a_small_constant(b: Builder, word: Word, bound: int) -> Word | None:
+    """If the bound has few significant bits: zeros above them, and one LUT for those."""
+    start, end = (bound & -bound).bit_length() - 1, (bound - 1).bit_length()
+    if word.op is WordOp.LINEAR or word.low < 0 or bound <= 0 or end - start > LUT_INPUTS:
+        return None
+    above = b.div(word, 1 << end)
+    tests = [b.make(WordOp.SAME, above, b.false)]
+    if start < end:
+        digit = b.bits(word, start, end - start)
+        entries = tuple(int(at < bound >> start) for at in range(digit.low, digit.high + 1))
+        tests.append(b.make(WordOp.TABLE, digit, attr=entries))
+    return b.all(tests)
 
 
 def _less(b: Builder, left: Word, right: Word) -> Word:

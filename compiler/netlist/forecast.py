@@ -72,7 +72,8 @@ def _kernel_cells(b: Builder, word: Word, shape: StreamShape) -> int:
     length = b.problem.max_len
     depth = (length - 1).bit_length()
     if shape.is_serial:
-        return 2 * length if word.op is WordOp.SORT else 1
+        chained = word.attr[1] if word.op is WordOp.BUBBLE else length
+        return 2 * chained if word.op in (WordOp.SORT, WordOp.BUBBLE) else 1
     match word.op:
         case WordOp.SORT:
             return length * depth * depth * (2 + _comparison_cells(word.width) // 4)

@@ -1,11 +1,10 @@
 """A pipeline: its cells, their clocks, the delay lines between them and the DSP blocks."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from math import log2
-from typing import NamedTuple
 
 from raspwire.compiler import limits
 from raspwire.compiler.cells.cell import Site
@@ -17,39 +16,14 @@ from raspwire.compiler.ir import text
 from raspwire.compiler.ir.pool import too_large
 from raspwire.compiler.ir.words import Word
 from raspwire.compiler.netlist.cells import AnyCell, cell_of
+from raspwire.compiler.netlist.delays import Delay, Stretch, Strobe, lay_out
 from raspwire.compiler.netlist.pipeline import Pipeliner
 from raspwire.compiler.schedule.streams import Edge, Streams, edge
 from raspwire.compiler.target.chips import Delays, Target
-from raspwire.compiler.target.storage import Area, Style, delay_area, styles
+from raspwire.compiler.target.storage import Area
 
-_SHORTEST_RING = 6
 _USABLE_PERIOD = 0.9
 """The rest is left for routes that turn out longer than the model's."""
-
-
-class Strobe(NamedTuple):
-    """The clocks that leave this remainder."""
-
-    period: int
-    phase: int
-
-
-class Stretch(NamedTuple):
-    """The registers of a cell's delay line from one tap to the next."""
-
-    source: Word
-    start: int
-    end: int
-
-
-@dataclass(frozen=True)
-class Delay:
-    """Stretches of the same length, which can share a RAM."""
-
-    stretches: list[Stretch]
-    length: int
-    strobe: Strobe
-    style: Style
 
 
 class Netlist:
@@ -137,35 +111,18 @@ class Netlist:
 
     @cached_property
     def delays(self) -> list[Delay]:
-        """Each goes where it does least to fill the chip, the largest choosing first."""
         taps: dict[Word, set[int]] = defaultdict(lambda: {0})
         for word, edges in self.edges.items():
             for operand in edges:
                 taps[operand.source].add(self.tap(word, operand))
-        groups: dict[tuple[int, Strobe], list[Stretch]] = defaultdict(list)
+        stretches = []
         for source, used in taps.items():
             period = self.sites[source].period
             strobe = Strobe(period, (self.times[source] - self.cells[source].holds) % period)
-            for start, end in pairwise(sorted(used)):
-                groups[end - start, strobe].append(Stretch(source, start, end))
-        total, delays, target = self._area_without_delays, [], self.target
-        for (length, strobe), stretches in sorted(groups.items(), key=self._short_then_large):
-            width = self.width_of(stretches)
-            options = styles(target) if length >= _SHORTEST_RING else [Style.REGISTERS]
-            totals = {style: total + delay_area(length, width, style, target) for style in options}
-            style = min(options, key=lambda style: totals[style].price(target))
-            total = totals[style]
-            delays.append(Delay(stretches, length, strobe, style))
-        return delays
-
-    def _short_then_large(
-        self, group: tuple[tuple[int, Strobe], list[Stretch]]
-    ) -> tuple[bool, int]:
-        (length, _), stretches = group
-        return length >= _SHORTEST_RING, -length * self.width_of(stretches)
-
-    def width_of(self, stretches: list[Stretch]) -> int:
-        return sum(self.sites[stretch.source].width for stretch in stretches)
+            stretches += [(Stretch(source, *ends), strobe) for ends in pairwise(sorted(used))]
+        return lay_out(
+            stretches, lambda word: self.sites[word].width, self._area_without_delays, self.target
+        )
 
     @cached_property
     def cell_areas(self) -> dict[Word, Area]:
@@ -189,11 +146,7 @@ class Netlist:
 
     @cached_property
     def area(self) -> Area:
-        lines = (
-            delay_area(d.length, self.width_of(d.stretches), d.style, self.target)
-            for d in self.delays
-        )
-        return sum(lines, self._area_without_delays)
+        return sum((delay.area(self.target) for delay in self.delays), self._area_without_delays)
 
     @cached_property
     def slowest_path(self) -> float:
@@ -207,11 +160,13 @@ class Netlist:
         if self.hardware.flow_control:
             slowest = max(slowest, delays.enable * log2(self.area.ffs))
         for word, edges in self.edges.items():
-            before, after = self.cells[word].timing(self.sites[word]._replace(target=target))
+            before, after, inside = self.cells[word].timing(
+                self.sites[word]._replace(target=target)
+            )
             direct = [arrivals[e.source] for e in edges if self.tap(word, e) == 0]
             arrival = max(direct, default=0.0) + before
             arrivals[word] = after if self.cells[word].latency else arrival
-            slowest = max(slowest, arrival, after)
+            slowest = max(slowest, arrival, after, inside)
         return slowest + delays.register
 
 

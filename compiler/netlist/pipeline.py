@@ -44,7 +44,7 @@ class Pipeliner:
         paths: dict[Word, dict[Word, tuple[int, float]]] = {}
         for word, edges in self.edges.items():
             latency = self.cells[word].latency
-            before, after = self.cells[word].timing(self.sites[word])
+            before, after, _ = self.cells[word].timing(self.sites[word])
             gap = gaps[word] = {}
             reach: dict[Word, tuple[int, float]] = {}
             for source, offset in edges:

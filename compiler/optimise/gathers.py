@@ -24,7 +24,7 @@ def gather(b: Builder, value: Word, address: Word, nearest: int, farthest: int) 
     factor, core, offset = b.affine(value)
     within, last = (core.low, core.high), b.problem.max_len - 1
     if address is b.sub(b.length, 1) and farthest >= last:
-        moved = b.make(WordOp.FINAL, core, within=within)
+        moved = b.make(WordOp.FINAL, core, attr=last, within=within)
     else:
         distance = b.sub(address, b.index)
         nearest = max(distance.low, nearest if address.depends & POSITION else -last)
@@ -32,6 +32,16 @@ def gather(b: Builder, value: Word, address: Word, nearest: int, farthest: int) 
         address = b.narrow(address, 0, last)
         moved = b.make(WordOp.GATHER, core, address, attr=(nearest, farthest), within=within)
     return b.narrow(b.linear([(moved, factor)], offset), value.low, value.high)
+
+
+def shifted(b: Builder, value: Word, distance: int) -> Word:
+    return gather(b, value, b.add(b.index, distance), distance, distance)
+
+
+def mirrored(b: Builder, value: Word) -> Word:
+    """`value` with the frame reversed."""
+    reach = b.problem.max_len
+    return gather(b, value, b.linear([(b.length, 1), (b.index, -1)], -1), -reach, reach)
 
 
 @dataclass(frozen=True)

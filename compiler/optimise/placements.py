@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from raspwire.compiler import limits
 from raspwire.compiler.ir.algebra import form
 from raspwire.compiler.ir.builder import Builder, as_interval
 from raspwire.compiler.ir.keys import at_position, substitute, unsealed
@@ -14,6 +15,8 @@ from raspwire.compiler.traversal import post_order
 
 _WIDEST_CARRIED_PAYLOAD = 12
 """Every cell of a sorter holds its payload; beyond this, ranking and a RAM cost less."""
+_LONGEST_RANKED_FRAME = 64
+"""Past this, with one lane, a sorter keeps its words in RAM and carries any payload."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +36,13 @@ class Placement:
         reach = b.problem.max_len
         return b.less(b.index, gather(b, running, b.sub(b.length, 1), -reach, reach))
 
-    def move(self, value: Word) -> Word:
+    def move(self, value: Word, is_serial: bool) -> Word:
         b = self.b
         if not value.depends & POSITION:
             return value
-        if self.keys is not None and (carried := _sorted(b, self.keys, value)):
+        in_ram = is_serial and b.problem.max_len > _LONGEST_RANKED_FRAME
+        widest = limits.WORD_BITS // 2 if in_ram else _WIDEST_CARRIED_PAYLOAD
+        if self.keys is not None and (carried := _sorted(b, self.keys, value, widest)):
             return b.narrow(carried, value.low, value.high)
         place = b.narrow(self.place, 0, b.problem.max_len - 1)
         return b.make(WordOp.SCATTER, self.mask, value, place, within=(value.low, value.high))
@@ -83,14 +88,14 @@ def _packs(b: Builder, place: Word, mask: Word) -> bool:
     return surplus is b.const(-1) or surplus is unsealed(b, b.scale(mask, -1))
 
 
-def _sorted(b: Builder, keys: list[SortKey], value: Word) -> Word | None:
+def _sorted(b: Builder, keys: list[SortKey], value: Word, widest_payload: int) -> Word | None:
     if keys[-1].direction > 0:
         keys = keys[:-1]  # the sorter is stable
     parts = [b.sub(w, w.low) if direction > 0 else b.sub(w.high, w) for w, direction in keys]
     words = [key.word for key in keys]
     from_keys = _is_function_of(value, words)
     payload = [] if from_keys else [b.sub(value, value.low)]
-    if payload and payload[0].width > _WIDEST_CARRIED_PAYLOAD:
+    if payload and payload[0].width > widest_payload:
         return None
     parts += payload
     starts = [sum(part.width for part in parts[at + 1 :]) for at in range(len(parts))]

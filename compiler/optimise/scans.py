@@ -6,8 +6,8 @@ from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.combining import combined_range, neutral
 from raspwire.compiler.ir.keys import at_position
 from raspwire.compiler.ir.selection import Selection
-from raspwire.compiler.ir.words import Combiner, Word, WordOp
-from raspwire.compiler.optimise.gathers import gather
+from raspwire.compiler.ir.words import POSITION, Combiner, Word, WordOp
+from raspwire.compiler.optimise.gathers import gather, mirrored
 
 
 def scan(b: Builder, how: Combiner, mask: Word, value: Word) -> Word:
@@ -22,6 +22,13 @@ def scan(b: Builder, how: Combiner, mask: Word, value: Word) -> Word:
     return b.make(
         WordOp.SCAN, mask, value, attr=how, within=combined_range(b, how, value, mask.low > 0)
     )
+
+
+def final(b: Builder, value: Word, settled: int) -> Word:
+    """`value` at the last position. It does not change after position `settled`."""
+    if not value.depends & POSITION:
+        return value
+    return b.make(WordOp.FINAL, value, attr=settled, within=(value.low, value.high))
 
 
 def as_scan(b: Builder, how: Combiner, selection: Selection, pair: Word) -> Word | None:
@@ -42,7 +49,13 @@ def as_scan(b: Builder, how: Combiner, selection: Selection, pair: Word) -> Word
         if how is Combiner.SUM and end is b.sub(b.index, 1):
             return b.narrow(b.sub(running, b.mux(mask, value, 0)), *within)
         inside = b.minimum(end, last) if farthest > 0 else end
-        found = gather(b, running, inside, -b.problem.max_len, farthest)
+        found = gather(
+            b,
+            running,
+            inside,
+            min(0, b.sub(end, b.index).low) if end is not last else -b.problem.max_len,
+            farthest,
+        )
         return b.mux(b.less(end, 0), empty, found) if how in (Combiner.SUM, Combiner.MAX) else found
 
     end = reduce(b.minimum, selection.ends) if selection.ends else last
@@ -63,15 +76,11 @@ def as_mirrored_scan(b: Builder, how: Combiner, selection: Selection, pair: Word
     if not selection.starts or selection.ends or selection.rest or not pair.is_key_only:
         return None
     last, reach = b.sub(b.length, 1), b.problem.max_len
-
-    def from_the_end(word: Word, distance: Word) -> Word:
-        return gather(b, word, b.sub(last, distance), -reach, reach)
-
     mask, value = (at_position(b, word) for word in (b.all(selection.of_key), pair))
     backwards = Combiner.LAST if how is Combiner.FIRST else how
-    running = scan(b, backwards, from_the_end(mask, b.index), from_the_end(value, b.index))
+    running = scan(b, backwards, mirrored(b, mask), mirrored(b, value))
     start = reduce(b.maximum, selection.starts, b.false)
-    found = from_the_end(running, start)
+    found = gather(b, running, b.sub(last, start), -reach, reach)
     if how is Combiner.FIRST:
         return found
     empty = neutral(how, combined_range(b, how, value, never_empty=False)[0])

@@ -1,10 +1,12 @@
 """The ways to reach other tokens of a frame when they come one per step."""
 
 from raspwire.compiler.cells.state import Ram, RunningSum, SortCell, StepCounter
+from raspwire.compiler.cells.tables import Merge
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.pool import check_kernel
+from raspwire.compiler.ir.waits import NEAR_THE_END
 from raspwire.compiler.ir.words import Word
-from raspwire.compiler.schedule.streams import Series, control, counter, hold, passing, tap
+from raspwire.compiler.schedule.streams import Series, control, counter, hold, passing, place, tap
 
 _LONGEST_REGISTER_CHAIN = 8
 _MOST_MULTIPLEXED_TAPS = 4
@@ -55,16 +57,34 @@ class Lane:
         return hold(self.b, self.first, self.ahead(word, index), wait)
 
     def ends_within(self, tokens: int) -> Word:
-        return self.b.any(self.ahead(self.end, step) for step in range(tokens))
+        """Whether one of this many tokens, from this one on, is the frame's last."""
+        b = self.b
+        if tokens <= NEAR_THE_END:
+            return b.any(self.ahead(self.end, step) for step in range(tokens))
+        return self.ahead(b.seal(b.less(self.index(0), tokens)), tokens)
 
-    def final(self, word: Word, wait: int) -> Word:
+    def remaining(self, most: int) -> Word:
+        """How many tokens of the frame follow, up to `most`: by doubling."""
+        b, count, known = self.b, self.b.not_(self.end), 1
+        while known < most:
+            step = min(known, most - known)
+            further = b.add(self.ahead(count, step), step)
+            count, known = b.mux(b.equal(count, known), further, count), known + step
+        return count
+
+    def final(self, word: Word, settled: int, wait: int) -> Word:
         """Each token overwrites the cell of its frame's first slot, so the last one stays."""
         b = self.b
-        if b.length.is_const or self.max_len <= 1:
-            return self.at_start(word, self.max_len - 1, wait)
-        now = self.now(self.max_len + 1, wait)
+        if settled < b.problem.min_len:
+            return self.at_start(word, settled, wait)
+        now = self.now(settled + 2, wait)
         start = hold(b, self.first, now, wait)
-        return hold(b, self.first, self.ram(word, b.true, start, now, self.max_len - 1), wait)
+        writes = (
+            b.true
+            if settled == self.max_len - 1
+            else b.at_most(self.index(wait - settled), settled)
+        )
+        return hold(b, self.first, self.ram(word, writes, start, now, settled), wait)
 
     def gather(
         self, word: Word, address: Word, reach: tuple[int, int], lag: int, wait: int
@@ -81,6 +101,10 @@ class Lane:
         if in_registers and farthest - nearest < _MOST_MULTIPLEXED_TAPS:
             taps = [self.shifted(word, at) for at in range(nearest, farthest + 1)]
             return b.pick(b.narrow(b.sub(distance, nearest), 0, len(taps) - 1), taps)
+        if farthest < 0 and not lag and 2 * -nearest >= self.max_len and nearest != farthest:
+            # Nothing is read that has not been written in this frame, so no ring is needed.
+            size = 1 << b.index.width
+            return self.sized_ram(size, word, self.frame.enable, self.index(wait), address, -1)
         ahead = max(farthest, lag, 0)
         now = self.now(ahead - nearest + 2, wait)
         at = b.add(now, nearest if nearest == farthest else distance)
@@ -94,12 +118,49 @@ class Lane:
         to = b.add(b.sub(now, self.index(wait)), bounded)
         return self.ram(word, mask, to, now, self.max_len - 1)
 
-    def sort(self, word: Word, ignored_bits: int) -> Word:
+    def recall(
+        self, mask: Word, key: Word, word: Word, query: Word, size: int, within: tuple[int, int]
+    ) -> Word:
+        """A write lands one slot late, so that the one which could meet a read is forwarded."""
+        b, writes = self.b, self.b.all([self.frame.enable, mask])
+        writes, key, word = (self.ahead(part, -1) for part in (writes, key, word))
+        stored = place(b, Ram(size), writes, key, word, query, within=within)
+        return b.mux(b.all([writes, b.equal(key, query)]), word, stored)
+
+    def total(self, word: Word, slot: Word, reach: int, wait: int) -> Word:
+        """Each token overwrites the cell of its group's first slot, and reads it `reach` later."""
+        b, index = self.b, self.index(wait)
+        now = self.now(2 * reach + 2, wait)
+        at = b.seal(b.rem(b.add(b.sub(now, index), slot), now.size))
+        # In a bad frame a slot may be any bits, and a later one would wrap round to an older frame.
+        return self.sized_ram(now.size, word, b.at_most(slot, index), at, at, reach)
+
+    def chain(self, word: Word, ignored_bits: int, cells: int, end: Word) -> Word:
+        """Brings the largest words up to each `end` to the last places, one for each cell."""
         b = self.b
-        check_kernel(2 * self.max_len, b.origin)  # a cell and a tap for each token
-        for _ in range(self.max_len - 1):
+        check_kernel(2 * cells, b.origin)  # a cell and a tap for each
+        for _ in range(cells):
             # A cell gives up a slot's word when it has seen the next slot.
-            word = passing(b, word, SortCell(ignored_bits), self.end, self.ahead(word, 1))
+            word = passing(b, word, SortCell(ignored_bits), end, self.ahead(word, 1))
+        return word
+
+    def merge_sort(self, word: Word, ignored_bits: int, run: int, wait: int) -> Word:
+        """Runs start with the frame, so each stage delays by its run, whatever the data."""
+        b = self.b
+
+        def place_in(size: int, wait: int) -> Word:
+            # A counter of its own wraps with the runs, even in a frame that is too long.
+            return self.frame.count(size, wait)
+
+        run_ends = b.any([self.end, b.equal(place_in(run, wait), run - 1)])
+        word, wait = self.chain(word, ignored_bits, run - 1, run_ends), wait + 2 * run
+        while run < self.max_len:
+            cell, arriving = Merge(run, ignored_bits), place_in(2 * run, wait)
+            leaving = b.rem(place_in(4 * run, wait + run), 2 * run)
+            marks = self.valid, b.div(arriving, run), b.equal(arriving, 0)
+            early = [self.ahead(part, cell.lead) for part in (*marks, word)]
+            word = passing(b, word, cell, *early[:3], self.valid, b.equal(leaving, 0), early[3])
+            run, wait = 2 * run, wait + run
         return word
 
     def now(self, cells: int, wait: int) -> Word:

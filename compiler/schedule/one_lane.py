@@ -1,7 +1,9 @@
 """The schedule that takes one token per step: positions lie in time, keys in space or in RAM."""
 
+from dataclasses import replace
 from itertools import accumulate
 
+from raspwire.compiler.cells.tables import KeyTable
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.ir.builder import Builder, inherit_name
 from raspwire.compiler.ir.combining import Masked
@@ -10,7 +12,7 @@ from raspwire.compiler.ir.waits import Waits
 from raspwire.compiler.ir.words import Combiner, Module, Origin, Word, WordOp
 from raspwire.compiler.schedule.lane import Lane
 from raspwire.compiler.schedule.pairwise import Pairwise
-from raspwire.compiler.schedule.streams import Streams, output
+from raspwire.compiler.schedule.streams import Streams, output, place
 from raspwire.compiler.traversal import post_order
 
 _WIDEST_SHARED_RAM = 64
@@ -29,14 +31,14 @@ class _OneLane:
         self.lane = Lane(b, hardware.fold, gapless=self.wait > 0)
         self.streams: dict[Word, Word] = {}
         self.positional: dict[tuple[Word, int], Word] = {}
-        self.finals: dict[int, list[Word]] = {}
+        self.finals: dict[tuple[int, int], list[Word]] = {}
 
     def schedule(self) -> Streams:
         b, lane = self.b, self.lane
         words = [w for w in post_order(self.module.roots, self.waits.operands) if not w.is_pair]
         for word in words:
             if word.op in (WordOp.FINAL, WordOp.LENGTH):
-                self.finals.setdefault(self.waits.of(word), []).append(word)
+                self.finals.setdefault((self.waits.of(word), self._settled(word)), []).append(word)
         for word in sorted(words, key=self.waits.of):
             if not word.is_positional:
                 self.stream(word, 0)
@@ -75,9 +77,10 @@ class _OneLane:
     def _build(self, word: Word) -> Word:
         b, lane, wait = self.b, self.lane, self.waits.of(word)
         if self.waits.tests_the_end(word):
+            ends = lane.ends_within(-word.attr)
             if word.op is WordOp.BELOW:
-                return b.not_(lane.ends_within(-word.attr))
-            return b.all([lane.ends_within(-word.attr), b.not_(lane.ends_within(-word.attr - 1))])
+                return b.not_(ends)
+            return b.all([ends, b.not_(lane.ends_within(-word.attr - 1))])
         match word.op:
             case WordOp.REDUCE:
                 return Pairwise(lane, self.stream, word, wait).build()
@@ -92,18 +95,48 @@ class _OneLane:
                 earlier = wait - (lane.max_len - 1)
                 mask, value, address = (self.stream(arg, earlier) for arg in word.args)
                 return lane.scatter(mask, value, address, earlier)
-            case WordOp.SORT:
-                return lane.sort(self.stream(word.args[0], self.waits.of(word.args[0])), word.attr)
-        args = [self.stream(arg, wait) for arg in word.args]
-        if word.op is WordOp.SCAN:
-            return lane.frame.scan(word.attr, Masked(*args), (word.low, word.high))
+            case WordOp.TOTAL:
+                earlier = wait - word.attr
+                value, slot = (self.stream(arg, earlier) for arg in word.args)
+                return lane.total(value, slot, word.attr, earlier)
+            case WordOp.SORT | WordOp.BUBBLE | WordOp.MERGE_SORT:
+                earlier = self.waits.of(word.args[0])
+                unsorted = self.stream(word.args[0], earlier)
+                if word.op is WordOp.MERGE_SORT:
+                    return lane.merge_sort(unsorted, word.attr[0], word.attr[1], earlier)
+                ignored, cells = (
+                    word.attr if word.op is WordOp.BUBBLE else (word.attr, lane.max_len - 1)
+                )
+                return lane.chain(unsorted, ignored, cells, lane.end)
+            case WordOp.REMAINING:
+                return lane.remaining(word.attr)
+        return self._in_step(word, [self.stream(arg, wait) for arg in word.args])
+
+    def _in_step(self, word: Word, args: list[Word]) -> Word:
+        """A word that is ready as soon as its operands are."""
+        b, lane, within = self.b, self.lane, (word.low, word.high)
+        match word.op, args:
+            case WordOp.SCAN, [mask, value]:
+                return lane.frame.scan(word.attr, Masked(mask, value), within)
+            case WordOp.SEGMENT_SCAN, [restart, mask, value]:
+                segment = replace(lane.frame, first=b.any([lane.first, restart]))
+                return segment.scan(word.attr, Masked(mask, value), within)
+            case WordOp.RECALL, [mask, key, value, query]:
+                return lane.recall(mask, key, value, query, word.attr, within)
+            case WordOp.TALLY, [fresh, key, value]:
+                cell = KeyTable(word.attr, 1 << key.width)
+                return place(b, cell, lane.frame.enable, fresh, key, value, within=within)
         return b.copy(word, args)
+
+    def _settled(self, final: Word) -> int:
+        return int(final.attr) if final.op is WordOp.FINAL else self.lane.max_len - 1
 
     def _final(self, word: Word, wait: int) -> Word:
         """Final values that are due together share one RAM."""
-        b, earlier = self.b, wait - (self.lane.max_len - 1)
+        b, settled = self.b, self._settled(word)
+        earlier = wait - settled
         group, width = [word], word.width
-        for other in self.finals.get(wait, []):
+        for other in self.finals.get((wait, settled), []):
             fits = width + other.width <= _WIDEST_SHARED_RAM
             if other is not word and other not in self.streams and fits:
                 group.append(other)
@@ -115,7 +148,7 @@ class _OneLane:
             (b.seal(b.rem(b.seal(part), 1 << part.width)), 1 << start)
             for part, start in zip(parts, starts, strict=True)
         )
-        final = self.lane.final(b.seal(packed), wait)
+        final = self.lane.final(b.seal(packed), settled, wait)
         for member, part, start in zip(group, parts, starts, strict=True):
             value = b.assume(b.sliced(final, start, part.width, part.low < 0), part.low, part.high)
             value = b.add(value, int(member.op is WordOp.LENGTH))

@@ -66,7 +66,7 @@ def test_missed_timing_fails_and_leaves_the_last_build(tmp_path, monkeypatch):
 
 def test_a_core_far_too_large_is_refused_before_routing(tmp_path, monkeypatch):
     tries = skip_routing(monkeypatch)
-    done = build(tmp_path / "out", "lib:sort", "--max-len", 200, board="icestick")
+    done = build(tmp_path / "out", "lib:sort", "--max-len", 200, "--no-opt", board="icestick")
     assert (done.status, tries, (tmp_path / "out").exists()) == (1, [], False)
     assert "does not fit icestick" in done.stderr
     assert "lower --max-len" in done.stderr

@@ -42,7 +42,7 @@ def little_work(monkeypatch):
         (SMALLER, {"vocab": "0..65535"}, limits.KERNEL_NODES),
         (SMALLER, {"lanes": "all"}, limits.KERNEL_NODES),
         (SMALLER, {"lanes": "all", "max_len": 400}, limits.KERNEL_NODES),
-        (SORT, {}, limits.KERNEL_NODES),
+        (SORT, {}, limits.MEMORY_BITS),
         (SORT, {"lanes": "all", "max_len": 20_000}, limits.KERNEL_NODES),
         (REVERSE, {"lanes": "all", "max_len": 5000}, limits.KERNEL_NODES),
         (REVERSE, {}, limits.MEMORY_BITS),

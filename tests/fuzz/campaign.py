@@ -5,19 +5,20 @@ import json
 import sys
 from pathlib import Path
 
-from support.fuzzing import CHECKS, TooLarge, random_hardware, shrink
+from support.fuzzing import CHECKS, TooLarge, long_hardware, random_hardware, shrink
+from support.long_frames import long_recipe
 from support.random_programs import random_recipe
 
 REGRESSIONS = Path(__file__).parent / "regressions"
 
 
-def campaign(level, count, seed, folder):
+def campaign(level, count, seed, folder, long):
     check = CHECKS[level]
     checked = answered = too_large = failed = 0
     while checked < count:
-        recipe = random_recipe(seed) | (
-            {} if level == "ir" else {"hardware": random_hardware(seed)}
-        )
+        recipe = long_recipe(seed) if long else random_recipe(seed)
+        if level != "ir":
+            recipe["hardware"] = (long_hardware if long else random_hardware)(seed)
         try:
             answered += check(recipe) > 0
             checked += 1
@@ -26,7 +27,9 @@ def campaign(level, count, seed, folder):
         except Exception as error:
             checked, failed = checked + 1, failed + 1
             print(f"{level} seed {seed}: {error!r:.200}", flush=True)
-            (folder / f"{level}_{seed}.json").write_text(json.dumps(shrink(check, recipe)) + "\n")
+            (folder / f"{level}{'_long' * long}_{seed}.json").write_text(
+                json.dumps(shrink(check, recipe)) + "\n"
+            )
         seed += 1
     print(
         f"{level}: {checked} programs checked, {answered} with unflagged frames, {failed} failed;"
@@ -41,5 +44,6 @@ if __name__ == "__main__":
     parser.add_argument("count", type=int)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--into", type=Path, default=REGRESSIONS)
+    parser.add_argument("--long", action="store_true", help="the shapes of long frames")
     options = parser.parse_args()
-    sys.exit(bool(campaign(options.level, options.count, options.seed, options.into)))
+    sys.exit(bool(campaign(options.level, options.count, options.seed, options.into, options.long)))

@@ -5,13 +5,16 @@ from pathlib import Path
 import pytest
 
 from support.fuzzing import (
+    CHECKS,
     TooLarge,
     check_ir,
     check_streams,
     check_verilog,
+    long_hardware,
     random_hardware,
     shrink,
 )
+from support.long_frames import long_recipe
 from support.random_programs import random_recipe
 
 REGRESSIONS = sorted((Path(__file__).parent / "regressions").glob("*.json"))
@@ -42,6 +45,15 @@ def test_the_verilog_agrees_with_the_reference(first_seed):
         with suppress(TooLarge):
             answered += check_verilog(random_recipe(seed) | {"hardware": random_hardware(seed)}) > 0
     assert answered > 4
+
+
+@pytest.mark.parametrize(("level", "count"), [("ir", 60), ("streams", 120), ("verilog", 6)])
+def test_the_kernels_for_long_frames_agree_with_the_reference(level, count):
+    answered = 0
+    for seed in range(count):
+        with suppress(TooLarge):
+            answered += CHECKS[level](long_recipe(seed) | {"hardware": long_hardware(seed)}) > 0
+    assert answered > count * 0.8
 
 
 @pytest.mark.parametrize("path", REGRESSIONS, ids=lambda path: path.stem)

@@ -2,6 +2,8 @@
 
 import random
 from dataclasses import replace
+from functools import wraps
+from unittest.mock import patch
 
 import numpy as np
 
@@ -10,6 +12,8 @@ from raspwire.compiler.errors import LimitError
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.ir import interpreter
 from raspwire.compiler.ir.builder import Builder
+from raspwire.compiler.ir.words import WordOp
+from raspwire.compiler.optimise.prices import Prices
 from raspwire.compiler.reference import evaluate
 from raspwire.sim.core.verify import ParameterLoad, verify
 from support.random_programs import WEIGHTS, build, random_frames
@@ -35,10 +39,36 @@ def random_hardware(seed):
     }
 
 
+def long_hardware(seed):
+    return random_hardware(seed) | {"lanes": 1, "optimise": True}
+
+
+def with_its_prices(check):
+    @wraps(check)
+    def checked(recipe):
+        if "prices" not in recipe:
+            return check(recipe)
+        with drawn_prices(recipe["prices"]):
+            return check(recipe)
+
+    return checked
+
+
+def drawn_prices(seed):
+    """Any kernel may win, but the general one seldom does."""
+    rng = random.Random(seed)
+
+    def price(prices, word):
+        return rng.random() * (10 if word.op in (WordOp.REDUCE, WordOp.SORT) else 1)
+
+    return patch.object(Prices, "of", price)
+
+
 def _weights(rng):
     return {WEIGHTS.name: np.array([rng.randint(WEIGHTS.low, WEIGHTS.high) for _ in range(3)])}
 
 
+@with_its_prices
 def check_ir(recipe):
     """The raw and the optimised IR give the reference's values and flags."""
     program, rng = build(recipe), random.Random(0)
@@ -62,6 +92,7 @@ def check_ir(recipe):
     return sum(outcome.status == "ok" for outcome in expected)
 
 
+@with_its_prices
 def check_streams(recipe):
     """So do the scheduled streams, among gaps, illegal frames and resets."""
     program, rng = build(recipe), random.Random(0)
@@ -75,6 +106,7 @@ def check_streams(recipe):
         raise TooLarge from None
 
 
+@with_its_prices
 def check_verilog(recipe):
     """So does the Verilog under cocotb, with illegal frames among the legal ones."""
     program, rng = build(recipe), random.Random(0)

@@ -32,6 +32,7 @@ _VOCABULARIES = [
     [-900, 0, 3000], list(range(20)), list(range(-150, 150)), list("abc"), ["b", "", "ab", "10"],
     [Fraction(-3, 2), Fraction(1, 4), 2], ["a", 1, None], [False, True],
 ]  # fmt: skip
+_LENGTHS = [1, 2, 3, 4, 5, 6, 7, 8, 8, 9, 12, 16, 21, 33, 48]
 _NUMBERS = [0, 0, 1, 1, 1, 2, 2, 3, -1, -2, 4, 5, 7, 12, Fraction(1, 2), Fraction(-2, 3), True]
 _SYMBOLS = ["a", "b", "", "xy", None]
 WEIGHTS = Parameter("weights", (3,), -5, 6, 1)
@@ -71,17 +72,17 @@ def random_frames(problem, rng, count):
 
 
 def random_recipe(seed):
-    return _Generator(random.Random(seed)).recipe()
+    return Generator(random.Random(seed), _VOCABULARIES, _LENGTHS).recipe()
 
 
-class _Generator:
+class Generator:
     """Mostly keeps numbers and symbols apart, so that most frames are not flagged."""
 
-    def __init__(self, rng):
+    def __init__(self, rng, vocabularies, lengths):
         self.rng = rng
         self.steps = []
-        self.tokens = rng.choice(_VOCABULARIES)
-        self.max_len = rng.choice([1, 2, 3, 4, 5, 6, 7, 8, 8, 9, 12, 16, 21, 33, 48])
+        self.tokens = rng.choice(vocabularies)
+        self.max_len = rng.choice(lengths)
         self.index, self.length, token = (self.add(op) for op in ("INDEX", "LENGTH", "TOKEN"))
         self.numbers, self.symbols = [self.index, self.length], []
         if isinstance(self.tokens[0], str):
@@ -89,12 +90,15 @@ class _Generator:
             token = self.add("EQ", token, self.const(self.tokens[0]))
         self.numbers += [token, token]
 
-    def recipe(self):
-        rng = self.rng
+    def makers(self):
         makers = [self.arithmetic] * 4 + [self.aggregate] * 5 + [self.width] * 2
         makers += [self.logic, self.unary, self.call, self.text, self.look_up, self.placed]
-        for _ in range(rng.randint(1, 7)):
-            rng.choice(makers)()
+        return (self.rng.choice(makers) for _ in range(self.rng.randint(1, 7)))
+
+    def recipe(self):
+        rng = self.rng
+        for make in self.makers():
+            make()
         results = [len(self.steps) - 1, *rng.choices(self.numbers[2:] + self.symbols, k=2)]
         self.add("PACK", *results[: rng.randint(1, 3)])
         if rng.random() < 0.5:

@@ -39,6 +39,7 @@ class Interpreter(Evaluator):
         private.names |= {name: Leaf(name) for name in LEAVES}
         private.names |= natives.LIBRARY
         private.names |= {"True": True, "False": False}
+        private.names["_leftmost"] = natives.EXTENSIONS["aggregate_leftmost"]
         run(self.execute(_library("library.rasp"), private))
         self._standard = {name for name in private.names if not name.startswith("_")}
         self._base = Scope()

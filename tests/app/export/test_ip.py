@@ -188,7 +188,7 @@ def test_a_trace_carries_the_programs_own_names(tmp_path):
     assert done.status == 0, done.stderr
     names = re.findall(r"\$var \w+ \d+ \S+ \\?(\w+)", (tmp_path / "dyck.vcd").read_text())
     assert {"tokens_asis", "opens", "closes", "pending", "mismatch", "verdict"} <= set(names)
-    assert {"depth", "failed_accumulate"} <= set(names)
+    assert {"depth", "failed_running_max"} <= set(names)
 
 
 LINTED = DESIGNS | {

@@ -51,6 +51,52 @@ def test_the_kernel_follows_the_selector(tmp_path, selector, kernel):
     assert "pairwise" in explained(*options, "--no-opt")["rows"]["y"]["kernel"]
 
 
+LONG = """x = tokens_int;
+so_far = select(indices, indices, <=);
+line = selector_width(so_far and select(x, 10, ==));
+wide = x * 65536 + line * 256 + shift(x, 1, 0);
+y = {};"""
+
+
+@pytest.mark.parametrize(
+    ("statement", "kernel"),
+    [
+        ("selector_width(so_far and select(x, x, ==))", "key table"),
+        ("selector_width(select(x, x, ==))", "group total, key table"),
+        ("selector_width(so_far and select(line, line, ==))", "segmented scan"),
+        ("aggregate_max(so_far and select(indices + 50, indices, >), x)", "window"),
+        ("sort(x, x)", "merge sort"),
+        ("sort(x, x) if indices < 3 else 0", "partial sort"),
+    ],
+)
+def test_the_kernels_for_long_frames_are_named(tmp_path, statement, kernel):
+    path = source(tmp_path, LONG.format(statement))
+    row = explained(path, "--vocab", "0..255", "--max-len", "1000")["rows"]["y"]
+    assert (sorted(row["kernel"].split(", ")), row["obstacles"]) == (kernel.split(", "), [])
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause", "remedy"),
+    [
+        ("selector_width(select(wide, wide, ==))", "bits", "fewer bits"),
+        ("selector_width(select(wide, wide, <))", "by order", "for equality"),
+        (
+            "aggregate_max(select(indices, x, <) and select(indices, line, >), x)",
+            "no fixed window",
+            "window",
+        ),
+    ],
+)
+def test_a_pairwise_selector_says_what_is_in_its_way(tmp_path, statement, cause, remedy):
+    path = source(tmp_path, LONG.format(statement))
+    options = path, "--vocab", "0..255", "--max-len", "40"
+    (obstacle,) = explained(*options)["rows"]["y"]["obstacles"]
+    assert cause in obstacle and remedy in obstacle
+    page = tmp_path / "page.html"
+    assert "is pairwise:" in raspwire("explain", *options, "--html", page).stdout
+    assert cause in page.read_text()
+
+
 def test_a_ratio_has_a_range_though_it_is_no_single_word(tmp_path):
     path = source(tmp_path, "mean = aggregate(select(indices, indices, <=), tokens_asis);")
     row = explained(path, "--vocab", "2..5", "--max-len", "4")["rows"]["mean"]

@@ -80,10 +80,11 @@ def test_the_eighth_state_is_not_the_halt():
     assert evaluate(machine(rules=rules, steps=9), [[0]]) == [interpret(rules, [0], 9)]
 
 
-def test_there_is_no_tape_and_a_step_takes_at_most_16_clocks():
+def test_the_tape_is_an_attention_and_a_step_takes_at_most_16_clocks():
     hardware = rw.Hardware(family="ice40", clock_mhz=30)
-    circuit = rw.compile(machine(states=4, symbols=2, steps=128), hardware)
-    step = circuit.design.pipelines[1]
+    program = machine(states=4, symbols=2, steps=128)
+    circuit = rw.compile(program, hardware)
+    step = rw.compile(program, rw.Hardware(optimise=False)).design.pipelines[1]
     assert WordOp.REDUCE in {word.op for word in step.module.words}
     assert not any(cell.stored_words() for cell in step.netlist.cells.values())
     assert circuit.interface.clocks_per_step <= 16

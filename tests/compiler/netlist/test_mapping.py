@@ -67,7 +67,7 @@ def test_a_delay_line_goes_where_it_costs_least(family, tokens, style):
     ahead = rw.aggregate(rw.select(i, i + tokens, "=="), x)
     design = design_of(x + ahead, "0..65535", max_len=32, min_len=32, family=family)
     netlist = design.netlist
-    largest = max(netlist.delays, key=lambda d: d.length * netlist.width_of(d.stretches))
+    largest = max(netlist.delays, key=lambda d: d.length * d.width)
     assert largest.style is style
     assert_verilog_is_right(design)
 

@@ -10,7 +10,7 @@ import raspwire as rw
 from raspwire.compiler.errors import LimitError
 from raspwire.compiler.graph.nodes import Node, Op, Reduction
 from raspwire.compiler.graph.program import Problem, Program
-from raspwire.compiler.interface.vocabulary import Vocabulary
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.reference import batch, evaluate, sorted_keys
 from raspwire.compiler.reference.plan import PairLayer
 from support.sops import typed, values
