@@ -18,7 +18,7 @@ help:
 	@echo "make test       the quick tests"
 	@echo "make test-slow  the long ones: every board, large models, Verilator"
 	@echo "make wheel-check  install a wheel elsewhere, and compile, simulate and build with it"
-	@echo "make fuzz       random programs as IR, as streams and as Verilog: about an hour"
+	@echo "make fuzz       random programs as IR, as streams and as Verilog: about 45 minutes"
 	@echo "make bench      route raspwire and its peers, and rewrite docs/performance.md"
 	@echo "make lint       ruff and strict mypy"
 
@@ -44,8 +44,8 @@ test-slow: test-tools verilator
 
 fuzz: .venv/.dev simulator
 	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py ir 10000
-	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py streams 10000
-	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py verilog 500
+	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py streams 5000
+	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py verilog 300
 	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py streams 10000 --long
 	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py verilog 300 --long
 

@@ -7,8 +7,7 @@ from amaranth.lib import wiring
 
 from raspwire.compiler.feedback.decoder import Decoder
 from raspwire.compiler.interface.ports import Interface
-from raspwire.hdl.results import columns
-from raspwire.hdl.shell import Shell, stream_ports
+from raspwire.hdl.shell import Shell, columns, stream_ports
 
 
 class DecoderCore(wiring.Component):

@@ -7,8 +7,7 @@ from amaranth.lib import data, wiring
 
 from raspwire.compiler.feedback.ring import Ring
 from raspwire.compiler.interface.ports import Interface
-from raspwire.hdl.results import anywhere, columns
-from raspwire.hdl.shell import Shell, stream_ports
+from raspwire.hdl.shell import Shell, anywhere, columns, stream_ports
 from raspwire.hdl.stream import BareQueue
 
 

@@ -1,13 +1,14 @@
 """The stream shell: handshakes round a pipeline that advances under one registered enable."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from raspwire.compiler.graph.encoding import field_widths
+from raspwire.compiler.graph.encoding import Tuples, field_widths
 from raspwire.compiler.interface.ports import Interface
 from raspwire.compiler.netlist.delays import Strobe
 from raspwire.compiler.netlist.netlist import Netlist
@@ -23,6 +24,19 @@ def stream_ports(interface: Interface) -> dict[str, wiring.Member]:
         {"data": interface.output_width, "last": 1, "user": interface.user_width} | keep
     )
     return {"i": In(stream.Signature(tokens)), "o": Out(stream.Signature(results))}
+
+
+def columns(payload: Any, interface: Interface) -> list[Value]:
+    """Each element of a result that feeds another pipeline, for all the lanes side by side."""
+    assert isinstance(interface.result, Tuples)
+    bounds = pairwise(accumulate((part.width for part in interface.result.elements), initial=0))
+    lanes = range(0, interface.output_width, interface.result.width)
+    return [Cat(payload.data[at + start : at + end] for at in lanes) for start, end in bounds]
+
+
+def anywhere(bits: Value, payload: Any, interface: Interface) -> Value:
+    """Whether the bit of any lane that holds a token is set."""
+    return (bits & payload.keep if interface.has_keep else bits).any()
 
 
 class Shell(wiring.Component):

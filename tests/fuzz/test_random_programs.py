@@ -20,40 +20,30 @@ from support.random_programs import random_recipe
 REGRESSIONS = sorted((Path(__file__).parent / "regressions").glob("*.json"))
 
 
-@pytest.mark.parametrize("first_seed", range(0, 400, 100))
-def test_the_ir_agrees_with_the_reference(first_seed):
-    answered = 0
-    for seed in range(first_seed, first_seed + 100):
+def answered(level, seeds, draw=random_recipe, hardware=random_hardware):
+    """How many of the programs agree with the reference on some frame that is not flagged."""
+    count = 0
+    for seed in seeds:
         with suppress(TooLarge):
-            answered += check_ir(random_recipe(seed)) > 0
-    assert answered > 60
+            count += CHECKS[level](draw(seed) | {"hardware": hardware(seed)}) > 0
+    return count
 
 
-@pytest.mark.parametrize("first_seed", range(0, 200, 100))
-def test_the_streams_agree_with_the_reference(first_seed):
-    answered = 0
-    for seed in range(first_seed, first_seed + 100):
-        with suppress(TooLarge):
-            answered += check_streams(random_recipe(seed) | {"hardware": random_hardware(seed)}) > 0
-    assert answered > 60
-
-
-@pytest.mark.parametrize("first_seed", range(0, 30, 10))
-def test_the_verilog_agrees_with_the_reference(first_seed):
-    answered = 0
-    for seed in range(first_seed, first_seed + 10):
-        with suppress(TooLarge):
-            answered += check_verilog(random_recipe(seed) | {"hardware": random_hardware(seed)}) > 0
-    assert answered > 4
+@pytest.mark.parametrize(
+    ("level", "first_seed", "count", "least"),
+    [
+        *(("ir", seed, 100, 60) for seed in range(0, 400, 100)),
+        *(("streams", seed, 100, 60) for seed in range(0, 200, 100)),
+        *(("verilog", seed, 10, 4) for seed in range(0, 30, 10)),
+    ],
+)
+def test_each_level_agrees_with_the_reference(level, first_seed, count, least):
+    assert answered(level, range(first_seed, first_seed + count)) > least
 
 
 @pytest.mark.parametrize(("level", "count"), [("ir", 60), ("streams", 120), ("verilog", 6)])
 def test_the_kernels_for_long_frames_agree_with_the_reference(level, count):
-    answered = 0
-    for seed in range(count):
-        with suppress(TooLarge):
-            answered += CHECKS[level](long_recipe(seed) | {"hardware": long_hardware(seed)}) > 0
-    assert answered > count * 0.8
+    assert answered(level, range(count), long_recipe, long_hardware) > count * 0.8
 
 
 @pytest.mark.parametrize("path", REGRESSIONS, ids=lambda path: path.stem)
