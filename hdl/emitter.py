@@ -71,7 +71,7 @@ class _Emitter:
         source, start, end = stretch
         name, reset = f"{signal_name(source)}_d{end}", source.op == VALID
         if delay.style is not Style.REGISTERS:
-            return Signal(self.cells.shape(source), reset_less=not reset, name=name)
+            return Signal(self.cells.shape(source), name=name)
         value = self.taps[source, start]
         return self.cells.cast(
             source,
@@ -85,10 +85,7 @@ class _Emitter:
         )
         at = 0
         for source, _, end in delay.stretches:
-            register = self.taps[source, end]
-            assert isinstance(register, Signal)
-            part = word[at : at + len(register)]
-            self.clocking.update(
-                register, part & is_fresh if source.op == VALID else part, delay.strobe
-            )
-            at += len(register)
+            tap = self.taps[source, end]
+            assert isinstance(tap, Signal)
+            part, at = word[at : at + len(tap)], at + len(tap)
+            self.clocking.m.d.comb += tap.eq(part & is_fresh if source.op == VALID else part)

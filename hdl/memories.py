@@ -53,14 +53,16 @@ def shift_register(
 def ring(
     clocking: Clocking, value: Value, length: int, when: Strobe, style: Style
 ) -> tuple[Value, Value]:
-    """Delays by `length` - 1, and says whether the result was written after the last reset."""
+    """Delays by `length`, and says whether the result was written after the last reset. A block
+    RAM takes most of a clock to give its word, so that goes straight into a second register."""
     size, period = 1 << ring_bits(length), when.period
     write_at = clocking.counter(size, period, when.phase + 1 - period)
     read_at = clocking.counter(size, period, when.phase + 1 + (length - 3) * period)
     word = ram(
         clocking.m, size, len(value), style, Write(clocking.enable(when), write_at, value), read_at
     )
-    delayed, is_fresh = Signal(len(value), reset_less=True, name="ring"), Signal()
-    clocking.update(delayed, word, when)
+    is_fresh = Signal()
     clocking.update(is_fresh, is_fresh | (read_at == 0), when)
-    return delayed, is_fresh
+    for _ in range(2):
+        word = shift_register(clocking, word, 1, when, "ring", reset=False)
+    return word, shift_register(clocking, is_fresh, 1, when, "is_fresh", reset=True)
