@@ -95,7 +95,7 @@ def test_a_build_warns_if_the_reference_flags_every_frame(monkeypatch, problem, 
     [
         ("lib:reverse --vocab 0..65535 --max-len 4096 --family ice40", "block RAMs of 32"),
         ("lib:reverse --vocab 0..65535 --max-len 4096 --family ecp5", None),
-        ("lib:sort --vocab 0..65535 --max-len 96 --family ice40 --no-opt", "LUTs of 7,680"),
+        ("lib:sort --vocab 0..65535 --max-len 96 --family ice40 --no-opt", "flip-flops of 7,680"),
     ],
 )
 def test_compile_warns_of_a_core_that_fits_no_chip_of_its_family(problem, excess):
