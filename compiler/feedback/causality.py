@@ -10,18 +10,17 @@ from raspwire.compiler.graph.program import Generation, Program
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.waits import Waits
-from raspwire.compiler.ir.words import Word, WordOp
+from raspwire.compiler.ir.words import Word, WordOp, reachable
 from raspwire.compiler.lower.program import lower, lowered_values
 from raspwire.compiler.lower.values import words_of
 from raspwire.compiler.optimise.chooser import KernelChooser
-from raspwire.compiler.traversal import post_order
 
 
 def looking_ahead(b: Builder, roots: Iterable[Word]) -> list[Word]:
     """The words that depend on a later token or on the frame's length, operands first."""
     waits = Waits(b)
     found: dict[Word, None] = {}
-    for word in post_order(roots, lambda word: word.args):
+    for word in reachable(roots):
         if word.op is WordOp.LENGTH or waits.of(word) or any(arg in found for arg in word.args):
             found[word] = None
     return list(found)

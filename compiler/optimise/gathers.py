@@ -38,10 +38,15 @@ def shifted(b: Builder, value: Word, distance: int) -> Word:
     return gather(b, value, b.add(b.index, distance), distance, distance)
 
 
+def tokens_after(b: Builder) -> Word:
+    """How many tokens of the frame follow: also the index of the mirror image."""
+    return b.linear([(b.length, 1), (b.index, -1)], -1)
+
+
 def mirrored(b: Builder, value: Word) -> Word:
     """`value` with the frame reversed."""
     reach = b.problem.max_len
-    return gather(b, value, b.linear([(b.length, 1), (b.index, -1)], -1), -reach, reach)
+    return gather(b, value, tokens_after(b), -reach, reach)
 
 
 @dataclass(frozen=True)

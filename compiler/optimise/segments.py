@@ -80,7 +80,7 @@ def _latest_mark(b: Builder, word: Word) -> tuple[Word, int, Word] | None:
     if latest.op is not WordOp.SCAN or latest.attr not in (Combiner.LAST, Combiner.MAX):
         return None
     mark, position = latest.args
-    any_mark = b.make(WordOp.SCAN, mark, b.true, attr=Combiner.MAX, within=(0, 1))
+    any_mark = scan(b, Combiner.MAX, mark, b.true)
     if is_strict:
         mark, any_mark = (b.all([b.less(0, b.index), shifted(b, x, -1)]) for x in (mark, any_mark))
     is_plain = factor == 1 and position is b.index and conjuncts(test) == conjuncts(any_mark)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.trends import last_set
 from raspwire.compiler.ir.words import DATA, ELEMENTWISE, POSITION, Module, Word, WordOp
-from raspwire.compiler.optimise.gathers import gather
+from raspwire.compiler.optimise.gathers import gather, tokens_after
 from raspwire.compiler.optimise.prices import Prices
 
 _CHAINED_RUNS = 4, 8, 16, 32
@@ -16,7 +16,7 @@ _MARGIN = 2
 
 
 def cheapest_sorters(b: Builder, prices: Prices, module: Module) -> Module:
-    last, to_end = b.problem.max_len - 1, b.linear([(b.length, 1), (b.index, -1)], -1)
+    last, to_end = b.problem.max_len - 1, tokens_after(b)
     from_start = _needed(b, module, lambda bit: last_set(b, bit), lambda at: at.high)
     from_end = _needed(
         b, module, lambda bit: b.given(to_end, bit)[1], lambda at: b.sub(b.length, at).high - 1
@@ -52,9 +52,7 @@ def _first_few(b: Builder, sort: Word, count: int) -> Word:
     parts = (b.seal(b.sub(key.high, key)), ties), (b.seal(earliness), 1)
     inverse = b.linear([(b.linear(parts), payload_size), (payload, 1)])
     carried = _like(b, sort, WordOp.BUBBLE, b.seal(inverse), count)
-    found = gather(
-        b, carried, b.linear([(b.length, 1), (b.index, -1)], -1), 1 - count, b.index.high
-    )
+    found = gather(b, carried, tokens_after(b), 1 - count, b.index.high)
     restored = b.seal(b.sub(key.high, b.div(found, ties * payload_size)))
     packed = b.linear([(restored, payload_size), (b.rem(found, payload_size), 1)])
     return b.assume(packed, sort.low, sort.high)
