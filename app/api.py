@@ -73,11 +73,12 @@ def load(
     settings: Mapping[str, object] | None = None,
     generate: int | None = None,
     stop: Iterable[object] = (),
+    emit: str | None = None,
 ) -> Program:
     """Opens a file or "lib:NAME". The source's own options fill in for those left out."""
     vocabulary = None if vocab is None else Vocabulary.parse(vocab)
     texts = {key: str(value) for key, value in (settings or {}).items()}
-    options = SourceOptions(output, vocabulary, max_len, min_len, texts)
+    options = SourceOptions(output, vocabulary, max_len, min_len, texts, emit)
     stops = tuple(token if isinstance(token, str) else json.dumps(token) for token in stop)
     recipe = Recipe(str(source), options, generate, stops)
     program = recipe.open()

@@ -15,7 +15,7 @@ from raspwire.compiler.frontends.model.context import (
     models_logged_in,
 )
 from raspwire.compiler.frontends.options import SourceOptions
-from raspwire.compiler.graph.program import Program
+from raspwire.compiler.graph.program import LAST, Program, max_len_from_json, max_len_to_json
 from raspwire.compiler.graph.vocabulary import Vocabulary
 
 
@@ -39,12 +39,21 @@ class Recipe:
         from raspwire.compiler.frontends.generation import open_generating
         from raspwire.compiler.frontends.sources import open_source
 
+        if self.generate is not None and self.options.emit is not None:
+            raise RaspwireError("a program that generates keeps every result", "leave out --emit")
         if self.generate is not None:
             program = open_generating(self.source, self.options, self.generate, self.stops)
             return check_generation(program)
         if self.stops:
             raise RaspwireError("there is a stop token but no step limit", "give --generate STEPS")
-        return open_source(self.source, self.options)
+        program, emit = open_source(self.source, self.options), self.options.emit
+        if emit is None or program.emit:
+            return program
+        if emit != LAST:
+            raise RaspwireError(
+                f"--emit {emit}: {self.source} names no s-op", f"give --emit {LAST}"
+            )
+        return program.emitting(LAST)
 
     def absolute(self) -> "Recipe":
         if _is_in_library(self.source):
@@ -60,11 +69,12 @@ class Recipe:
             "source": source,
             "output": options.output,
             "vocabulary": None if options.vocabulary is None else options.vocabulary.to_json(),
-            "max_len": options.max_len,
+            "max_len": max_len_to_json(options.max_len),
             "min_len": options.min_len,
             "settings": dict(sorted(options.settings.items())),
             "generate": self.generate,
             "stops": list(self.stops),
+            **({"emit": options.emit} if options.emit else {}),
             **({"model_defaults": dict(self.model_defaults)} if self.opened_models else {}),
         }
 
@@ -74,7 +84,12 @@ class Recipe:
             source, tokens = data["source"], data["vocabulary"]
             vocabulary = None if tokens is None else Vocabulary.from_json(tokens)
             options = SourceOptions(
-                data["output"], vocabulary, data["max_len"], data["min_len"], dict(data["settings"])
+                data["output"],
+                vocabulary,
+                max_len_from_json(data["max_len"]),
+                data["min_len"],
+                dict(data["settings"]),
+                data.get("emit"),
             )
             source = source if _is_in_library(source) else str(folder / source)
             defaults = dict(data.get("model_defaults", FIRST_DEFAULTS))

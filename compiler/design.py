@@ -80,6 +80,7 @@ class Design:
             latency,
             "",
             self.program.parameters,
+            emit=self.program.emit,
         )
         # Comments hold names, which do not make a different design.
         meaning = [line.partition("  # ")[0] for line in self.dump().splitlines()]

@@ -19,4 +19,7 @@ LISTED_TOKENS = 1 << 18
 """The most members of a vocabulary that is not a range of consecutive integers."""
 
 FRAME_LENGTH = 1 << 20
-"""The largest `--max-len`."""
+"""The largest `--max-len`, short of endless."""
+
+ENDLESS = 1 << 62
+"""The `max_len` of endless frames: at a token a nanosecond, 146 years."""

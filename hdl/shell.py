@@ -20,8 +20,9 @@ from raspwire.hdl.logic import resized
 def stream_ports(interface: Interface) -> dict[str, wiring.Member]:
     keep = {"keep": interface.lanes} if interface.has_keep else {}
     tokens = data.StructLayout({"data": interface.input_width, "last": 1} | keep)
+    kept = {"keep": interface.output_lanes} if interface.has_output_keep else {}
     results = data.StructLayout(
-        {"data": interface.output_width, "last": 1, "user": interface.user_width} | keep
+        {"data": interface.output_width, "last": 1, "user": interface.user_width} | kept
     )
     return {"i": In(stream.Signature(tokens)), "o": Out(stream.Signature(results))}
 
@@ -68,12 +69,14 @@ class Shell(wiring.Component):
         valid, last, error, *fields = emit(netlist, clocking, ports, self._parameters)
         result = Signal.like(self.o.payload, reset_less=True, name="result")
         keep, fields = fields[: netlist.streams.keeps], fields[netlist.streams.keeps :]
-        widths = field_widths(self._interface.result) * self._interface.lanes
+        widths = field_widths(self._interface.result) * self._interface.output_lanes
         m.d.comb += result.data.eq(Cat(map(resized, fields, widths)))
         m.d.comb += [result.last.eq(last), result.user.eq(error)]
         if keep:
             m.d.comb += result.keep.eq(Cat(resized(bit, 1) for bit in keep))
         push = Signal()
+        if netlist.streams.drops:
+            valid &= Cat(last, *keep).any()
         m.d.comb += push.eq(clocking.enable(netlist.strobe(netlist.streams.output)) & valid)
 
         held = Signal.like(result, reset_less=True, name="held")

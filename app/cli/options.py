@@ -64,6 +64,10 @@ class ProblemOptions(LoadOption):
     output: Annotated[
         str | None, _problem("--output", "The s-op to compute. By default, the last.", "NAME")
     ] = None
+    emit: Annotated[
+        str | None,
+        _problem("--emit", "Keep the last result, or those where NAME holds.", "last|NAME"),
+    ] = None
     vocab: Annotated[
         str | None, _problem("--vocab", "LO..HI, a JSON list, bytes, or plain characters.", "V")
     ] = None
@@ -83,7 +87,9 @@ class ProblemOptions(LoadOption):
         """`recipe().open()` is the program."""
         vocabulary = None if self.vocab is None else Vocabulary.parse(_unicode(self.vocab))
         settings = dict(map(_setting, self.settings or ()))
-        options = SourceOptions(self.output, vocabulary, self.max_len, self.min_len, settings)
+        options = SourceOptions(
+            self.output, vocabulary, self.max_len, self.min_len, settings, self.emit
+        )
         return Recipe(self.source, options, self.generate, tuple(map(_unicode, self.stops or ())))
 
 

@@ -32,6 +32,8 @@ def open_generating(
     predictor = open_source(source, options)
     if predictor.feedback is not None:
         raise RaspwireError(f"{source} generates or loops already", "leave out --generate")
+    if predictor.emit:
+        raise RaspwireError("a program that generates keeps every result", "leave out --emit")
     problem = predictor.problem
     if problem.max_len < steps:
         raise RaspwireError(

@@ -16,7 +16,7 @@ from raspwire.compiler.graph.numerals import read_integer
 from raspwire.compiler.graph.vocabulary import Vocabulary
 
 _OPTION = re.compile(
-    r"""--(?P<name>vocab|max-len|min-len|output|set)(?:=|\s+)
+    r"""--(?P<name>vocab|max-len|min-len|output|emit|set)(?:=|\s+)
         (?: '(?P<single>[^']*)' | "(?P<double>[^"]*)"
           | (?P<bare>(?:\w+=)?\[.*?\] | [-+]?\d\w*\s*\.\.+\s*[-+]?\d\w* | \S+?) )
         (?: \s+(?=--) | (?P<end> \s*$ | (?<!\d\.) \. (?: \s*$ | \s(?!\s*--) ) ) )""",
@@ -27,6 +27,7 @@ _VALUES = {
     "max-len": r"[0-9]+",
     "min-len": r"[0-9]+",
     "output": r"[^\W\d]\w*",
+    "emit": r"[^\W\d]\w*",
     "set": r"\w+=.*",
 }
 
@@ -82,5 +83,7 @@ def _option(name: str, value: str) -> SourceOptions:
             return SourceOptions(min_len=read_integer(value))
         case "output":
             return SourceOptions(output=value)
+        case "emit":
+            return SourceOptions(emit=value)
     key, _, setting = value.partition("=")
     return SourceOptions(settings={key: setting})

@@ -26,6 +26,8 @@ class SourceOptions:
     min_len: int | None = None
     settings: Mapping[str, str] = field(default_factory=dict)
     """`--set KEY=VALUE`, as text. A key that the source never reads is an error."""
+    emit: str | None = None
+    """`last`, or the name of the s-op that is true where a result is kept."""
 
     def over(self, defaults: "SourceOptions") -> "SourceOptions":
         """These options, with the source's own filling the gaps."""

@@ -80,6 +80,10 @@ class Op(Enum):
     The value and score are pair nodes, usually `KEY(s)`. The default is an s-op.
     """
 
+    EMIT = auto()
+    """Only ever a program's output. (value, test) keeps the positions where the test is true, and
+    (value) the last."""
+
 
 class Reduction(Enum):
     """What an aggregate makes of the selected values. With none selected, it is the default."""

@@ -1,9 +1,9 @@
 """A program: one output s-op, and the inputs on which it is to be evaluated."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, ClassVar, Final, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,11 @@ Frame: TypeAlias = Sequence[Atom]
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 ParameterValues: TypeAlias = Mapping[str, NDArray[np.int64]]
 """For each `Parameter`, by name, its elements times 2^frac_bits."""
+
+Emit: TypeAlias = Literal["last", "some"]
+LAST: Final = "last"
+
+_NO_EMIT = "leave out --emit"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,11 +54,15 @@ class Problem:
                 f"no frame has at least {self.min_len} and at most {self.max_len} tokens",
                 "choose 1 <= --min-len <= --max-len",
             )
-        if self.max_len > limits.FRAME_LENGTH:
+        if self.max_len > limits.FRAME_LENGTH and not self.is_endless:
             raise LimitError(
                 f"--max-len {self.max_len} is over the limit of {limits.FRAME_LENGTH} tokens",
                 "cut the input into shorter frames",
             )
+
+    @property
+    def is_endless(self) -> bool:
+        return self.max_len == limits.ENDLESS
 
     def admits(self, frame: Frame) -> bool:
         return self.min_len <= len(frame) <= self.max_len and all(
@@ -61,11 +70,22 @@ class Problem:
         )
 
 
+def max_len_to_json(max_len: int | None) -> int | str | None:
+    return "endless" if max_len == limits.ENDLESS else max_len
+
+
+def max_len_from_json(value: Any) -> Any:
+    return limits.ENDLESS if value == "endless" else value
+
+
 class Layout:
     """How a user's value for one frame becomes tokens, and the results a value again.
 
     By default they are the same thing. Programs over matrices scale, pad and crop here.
     """
+
+    is_by_position: ClassVar[bool] = True
+    """Whether `result` has an item for each result that it is given, however many."""
 
     def tokens(self, value: Any, problem: Problem) -> Frame:
         if isinstance(value, str) and problem.vocabulary.is_bytes:
@@ -140,6 +160,27 @@ class Program:
     """From the arrays of a `--load` file to the real value of each parameter, by name."""
     feedback: Generation | Loop | None = None
     """If set, `output` is not the result, but the frame with which this starts."""
+
+    @property
+    def emit(self) -> Emit | None:
+        """Which positions give a result, if not all do."""
+        if self.output.op is not Op.EMIT:
+            return None
+        return "some" if len(self.output.args) > 1 else LAST
+
+    @property
+    def results(self) -> tuple[Node, ...]:
+        """The s-op of the values, and then that which chooses among them, if there is one."""
+        return self.output.args if self.emit else (self.output,)
+
+    def emitting(self, kept: Node | Literal["last"]) -> "Program":
+        """With results only at these positions, whichever it kept before."""
+        if self.feedback is not None:
+            raise RaspwireError("a program that generates or loops keeps every result", _NO_EMIT)
+        if not self.layout.is_by_position:
+            raise RaspwireError("this program's results make one array, with no gaps", _NO_EMIT)
+        tests = [kept] if isinstance(kept, Node) else []
+        return replace(self, output=Node(Op.EMIT, self.results[0], *tests))
 
     @cached_property
     def nodes(self) -> list[Node]:

@@ -13,8 +13,9 @@ from raspwire.compiler.interface.port_style import PLAIN, Port, PortStyle
 from raspwire.compiler.interface.ports import Interface
 
 FILE_NAME = "design.json"
-FORMAT_VERSION = 2
-"""Version 2 adds `source.model_defaults`. A design that has none is still written as version 1."""
+FORMAT_VERSION = 3
+"""Version 2 adds `source.model_defaults`, and 3 `emit` and a `max_len` of "endless". A design is
+written in the earliest version that can describe it."""
 
 _REMAKE = "make the folder with `raspwire compile` or `raspwire build`"
 
@@ -63,11 +64,17 @@ class Manifest:
         tools = {package: metadata.version(package) for package in packages}
         return Manifest(top, interface, estimated, tools)
 
+    @property
+    def _version(self) -> int:
+        if self.interface.emit or self.interface.problem.is_endless:
+            return 3
+        return 2 if "model_defaults" in (self.source or {}) else 1
+
     def to_json(self) -> dict[str, Any]:
         sections = {"source": self.source, "build": self.build}
         buses = self.style.buses(self.interface)
         return {
-            "format_version": 2 if "model_defaults" in (self.source or {}) else 1,
+            "format_version": self._version,
             "top": self.top,
             **self.interface.to_json(),
             "port_style": asdict(self.style),

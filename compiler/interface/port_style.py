@@ -46,20 +46,21 @@ class PortStyle:
     """Each value takes whole bytes of `tdata`, and `tkeep` has a bit for each byte."""
 
     def buses(self, interface: Interface) -> dict[str, Lanes]:
+        tokens, results = interface.problem.vocabulary.encoding, interface.result
         buses = {
-            "s_axis": self._lanes(interface, interface.problem.vocabulary.encoding),
-            "m_axis": self._lanes(interface, interface.result),
+            "s_axis": self._lanes(tokens, interface.lanes, interface.has_keep),
+            "m_axis": self._lanes(results, interface.output_lanes, interface.has_output_keep),
         }
         if width := interface.parameter_width:
             is_signed = any(parameter.low < 0 for parameter in interface.parameters)
             buses["c_axis"] = Lanes(1, width, self._stride(width), is_signed, 0)
         return buses
 
-    def _lanes(self, interface: Interface, encoding: Encoding) -> Lanes:
+    def _lanes(self, encoding: Encoding, lanes: int, has_keep: bool) -> Lanes:
         stride = self._stride(encoding.width)
         is_signed = isinstance(encoding, Integers) and encoding.low < 0
-        keep_bits = interface.has_keep * (stride // 8 if self.pad_bytes else 1)
-        return Lanes(interface.lanes, encoding.width, stride, is_signed, keep_bits)
+        keep_bits = has_keep * (stride // 8 if self.pad_bytes else 1)
+        return Lanes(lanes, encoding.width, stride, is_signed, keep_bits)
 
     def _stride(self, width: int) -> int:
         return -(-width // 8) * 8 if self.pad_bytes else width

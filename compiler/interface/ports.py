@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from raspwire.compiler.graph.encoding import (
     Encoding,
@@ -15,7 +15,16 @@ from raspwire.compiler.graph.encoding import (
     split_word,
 )
 from raspwire.compiler.graph.nodes import Parameter
-from raspwire.compiler.graph.program import FLAGGED, Frame, Outcome, ParameterValues, Problem
+from raspwire.compiler.graph.program import (
+    FLAGGED,
+    Emit,
+    Frame,
+    Outcome,
+    ParameterValues,
+    Problem,
+    max_len_from_json,
+    max_len_to_json,
+)
 from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.interface.shape import StreamShape
@@ -53,6 +62,8 @@ class Interface:
     """The most times that a frame must go through the layer of a looping core."""
     can_halt: bool = False
     """Whether the data decide how many passes a frame takes, so that it can reach the limit."""
+    emit: Emit | None = None
+    """Which positions give a result, if not all do. The latency is then that of the last beat."""
 
     @cached_property
     def shape(self) -> StreamShape:
@@ -67,12 +78,27 @@ class Interface:
         return self.shape.is_wide and self.problem.min_len < self.problem.max_len
 
     @property
+    def output_lanes(self) -> int:
+        return 1 if self.emit == "last" else self.lanes
+
+    @property
+    def has_output_keep(self) -> bool:
+        """Whether the output has a bit of keep for each lane, as `has_keep` says of the input."""
+        return self.has_keep if self.emit is None else self.emit == "some"
+
+    def result_beats(self, beats_in: int) -> range:
+        """How many beats may answer a frame of so many."""
+        if self.max_generated is not None:
+            return range(1, self.max_generated + 1)
+        return range(1 if self.emit else beats_in, (1 if self.emit == "last" else beats_in) + 1)
+
+    @property
     def input_width(self) -> int:
         return self.lanes * self.problem.vocabulary.encoding.width
 
     @property
     def output_width(self) -> int:
-        return self.lanes * self.result.width
+        return self.output_lanes * self.result.width
 
     @property
     def user_width(self) -> int:
@@ -122,19 +148,23 @@ class Interface:
         """Decodes one frame of output. Raises ValueError for a word that stands for nothing."""
         if beats[-1].user & USER_ERROR:
             return FLAGGED
-        words = [beat.data for beat in beats]
-        if not self.shape.is_serial:
-            count = beats[0].keep.bit_length() if self.has_keep else self.lanes
-            words = split_word(words[0], [self.result.width] * count)
-        values = [self.result.decode(word) for word in words]
+        values = [self.result.decode(word) for word in self.result_words(beats)]
         return Outcome("limit" if beats[-1].user & USER_LIMIT else "ok", values)
+
+    def result_words(self, beats: Sequence[Beat]) -> list[int]:
+        """Of the lanes that hold a result."""
+        words = []
+        for beat in beats:
+            count = beat.keep.bit_length() if self.has_output_keep else self.output_lanes
+            words += split_word(beat.data, [self.result.width] * count)
+        return words
 
     def to_json(self) -> dict[str, Any]:
         return {
             "design_id": self.design_id,
             "vocabulary": self.problem.vocabulary.to_json(),
             "min_len": self.problem.min_len,
-            "max_len": self.problem.max_len,
+            "max_len": max_len_to_json(self.problem.max_len),
             "max_generated": self.max_generated,
             "clocks_per_step": self.clocks_per_step,
             "max_passes": self.max_passes,
@@ -145,12 +175,16 @@ class Interface:
             "parameters": [asdict(parameter) for parameter in self.parameters],
             "latency": self.latency,
             "tokens_per_clock": self.lanes / (self.shape.clocks * self.max_passes),
+            **({"emit": self.emit} if self.emit else {}),
         }
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> "Interface":
+        if (emit := data.get("emit")) not in (None, *get_args(Emit)):
+            raise ValueError(f"it emits {emit!r:.40}")
+        vocabulary = Vocabulary.from_json(data["vocabulary"])
         return Interface(
-            Problem(Vocabulary.from_json(data["vocabulary"]), data["max_len"], data["min_len"]),
+            Problem(vocabulary, max_len_from_json(data["max_len"]), data["min_len"]),
             Hardware(**data["hardware"]),
             encoding_from_json(data["result"]),
             data["latency"],
@@ -160,4 +194,5 @@ class Interface:
             data["clocks_per_step"],
             data["max_passes"],
             data["can_halt"],
+            emit,
         )

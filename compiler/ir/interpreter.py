@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
+from itertools import compress
 from operator import or_
 
 import numpy as np
@@ -26,7 +27,10 @@ def run(module: Module, tokens: Sequence[int], parameters: Sequence[int] = ()) -
         return None
     columns = [_column(values[field], len(tokens)) for field in module.fields]
     widths = field_widths(module.encoding)
-    return [join_word([column[at] for column in columns], widths) for at in range(len(tokens))]
+    words = [join_word(row, widths) for row in zip(*columns, strict=True)]
+    if module.kept:
+        return list(compress(words, _column(values[module.kept], len(tokens))))
+    return words[-1:] if module.emit else words
 
 
 def evaluate(

@@ -10,6 +10,8 @@ def dump(module: Module) -> str:
     labels = label(module.words)
     lines = [describe(word, labels) for word in module.words if not word.is_const]
     lines += [f"check not {labels[check.failed]}  # {check.reason}" for check in module.checks]
+    if module.emit:
+        lines.append(f"emit {labels[module.kept] if module.kept else module.emit}")
     lines.append("result " + ", ".join(labels[field] for field in module.fields))
     return "\n".join(lines) + "\n"
 

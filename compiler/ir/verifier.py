@@ -30,6 +30,8 @@ def verify_module(module: Module) -> None:
         raise AssertionError("a pair escapes as a result or a check")
     if not all(check.failed.is_bit for check in module.checks):
         raise AssertionError("a check is not a bit")
+    if module.kept and not module.kept.is_bit:
+        raise AssertionError("what is kept is not told by a bit")
     for field, width in zip(module.fields, field_widths(module.encoding), strict=True):
         if field.size > 1 << width:
             raise AssertionError(f"{field} does not fit its {width} bits")

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from raspwire.compiler.errors import Location
 from raspwire.compiler.graph.encoding import Encoding, bits_for
+from raspwire.compiler.graph.program import Emit
 from raspwire.compiler.traversal import post_order
 
 Values: TypeAlias = NDArray[np.object_]
@@ -229,10 +230,14 @@ class Module:
     encoding: Encoding
     checks: tuple[Check, ...]
     remarks: tuple[Remark, ...] = ()
+    emit: Emit | None = None
+    kept: Word | None = None
+    """If it emits some results: the bit that is set at their positions."""
 
     @property
     def roots(self) -> list[Word]:
-        return [*self.fields, *(check.failed for check in self.checks)]
+        kept = [self.kept] if self.kept else []
+        return [*self.fields, *(check.failed for check in self.checks), *kept]
 
     @property
     def words(self) -> list[Word]:
@@ -240,13 +245,14 @@ class Module:
 
     def with_roots(self, roots: list[Word]) -> "Module":
         """Drops the checks that have turned out never to fail."""
-        count = len(self.fields)
+        count, kept = len(self.fields), roots[-1] if self.kept else None
+        failures = roots[count : -1 if kept else None]
         checks = tuple(
             Check(failed, check.reason, check.location)
-            for failed, check in zip(roots[count:], self.checks, strict=True)
+            for failed, check in zip(failures, self.checks, strict=True)
             if failed.high
         )
-        return Module(tuple(roots[:count]), self.encoding, checks)
+        return Module(tuple(roots[:count]), self.encoding, checks, (), self.emit, kept)
 
 
 def reachable(roots: Iterable[Word]) -> list[Word]:

@@ -44,6 +44,8 @@ class AttentionLayout(Layout):
 
     order: Order
 
+    is_by_position = False
+
     def tokens(self, value: Any, problem: Problem) -> Frame:
         """An entry out of range is left so, and flags its frame."""
         matrices, own = _read(value)

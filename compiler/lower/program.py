@@ -55,6 +55,8 @@ class _Lowering:
     def add_nodes(self) -> None:
         origins = node_origins(self.program)
         for node in self.program.nodes:
+            if node.op is Op.EMIT:
+                continue
             self.b.origin = origins[node]
             try:
                 self._add(node)
@@ -64,14 +66,16 @@ class _Lowering:
 
     def module(self, feeds: Vocabulary | None) -> Module:
         self.add_nodes()
-        result = self._held(self.program.output)
+        result, *tests = map(self._held, self.program.results)
+        kept = kinds.truth(self.b, tests[0]) if tests else None
         if feeds is None:
             encoding, fields = write_result(self.ctx, result)
         else:
             assert isinstance(result, Row)
             encoding, fields = write_feed(self.ctx, result.elements[0], feeds, result.elements[1:])
         checks = {check.failed: check for check in reversed(self.checks + self.ctx.take_checks())}
-        return Module(tuple(fields), encoding, tuple(reversed(checks.values())))
+        in_order = tuple(reversed(checks.values()))
+        return Module(tuple(fields), encoding, in_order, emit=self.program.emit, kept=kept)
 
     def _add(self, node: Node) -> None:
         value: Value | Joined | None

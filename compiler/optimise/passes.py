@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from raspwire.compiler.ir.words import Combiner, Module, Word, WordOp
 from raspwire.compiler.optimise.chooser import KernelChooser
+from raspwire.compiler.optimise.last_position import at_the_last_position
 from raspwire.compiler.optimise.leftovers import Leftovers
 from raspwire.compiler.optimise.look_ahead import shorten_waits
 from raspwire.compiler.optimise.prices import Prices
@@ -20,6 +21,8 @@ def optimise(chooser: KernelChooser, module: Module) -> Module:
         return b.not_(found) if found else b.copy(word, args)
 
     module = module.with_roots(b.rewrite(module.roots, presence))
+    if module.emit == "last" and chooser.shape.is_serial:
+        module = at_the_last_position(chooser, module)
     prices = Prices(b, chooser.shape, chooser.target)
     leftovers = Leftovers(chooser, prices)
     module = module.with_roots(b.rewrite(module.roots, leftovers.visit))

@@ -21,6 +21,7 @@ from raspwire.compiler.reference.columns import (
     Bools,
     Column,
     Numbers,
+    atoms_of,
     constant,
     is_numeric,
 )
@@ -79,6 +80,16 @@ class FrameBatch:
                 self._store(step, column)
             for node in finished:
                 del self.values[node]
+
+    def results(self) -> list[list[Atom]]:
+        """For each frame, the values that the program keeps."""
+        values, *tests = (self.values[node] for node in self._program.results)
+        shape = self.size, self.length, 1
+        rows = atoms_of(values, shape)[:, :, 0]
+        if tests:
+            kept = np.broadcast_to(tests[0].truth, shape)[:, :, 0]
+            return [row[where].tolist() for row, where in zip(rows, kept, strict=True)]
+        return list((rows[:, -1:] if self._program.emit else rows).tolist())
 
     def _read_tokens(self, frames: Sequence[Frame]) -> Atoms:
         vocabulary = self._program.problem.vocabulary

@@ -44,7 +44,7 @@ def evaluate(
     """What each frame gives. Without `parameters`, a program that has any flags every frame."""
     if program.parameters and parameters is None:
         return [FLAGGED] * len(frames)
-    outcomes = _evaluate(program, make_plan([program.output]), frames, parameters or {})
+    outcomes = _evaluate(program, make_plan(program.results), frames, parameters or {})
     match program.feedback:
         case Generation(step, steps) as generation:
             return generate(generation, outcomes, _Repeater(parameters or {}, step, steps, 1))
@@ -111,7 +111,7 @@ def _evaluate(
             chunk = numbers[start : start + size]
             batch = FrameBatch(program, [frames[number] for number in chunk], parameters)
             batch.run(plan)
-            rows = atoms_of(batch.values[program.output], (len(chunk), length, 1))[:, :, 0].tolist()
+            rows = batch.results()
             for at, (number, row) in enumerate(zip(chunk, rows, strict=True)):
                 flagged = at in batch.culprits
                 outcomes[number] = (

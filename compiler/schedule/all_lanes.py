@@ -60,9 +60,24 @@ class _AllLanes:
             failures += [
                 b.all([b.not_(self.keep[at - 1]), self.keep[at]]) for at in self.positions[1:]
             ]
-        fields = [self.lanes(field)[at] for at in self.positions for field in module.fields]
-        parts = control(b, "valid"), b.true, b.any(failures), *self.keep, *fields
-        return Streams(output(b, *parts), hardware.shape(b.problem), len(self.keep), gapless=False)
+        keep, fields = self._results(module)
+        parts = control(b, "valid"), b.true, b.any(failures), *keep, *fields
+        return Streams(output(b, *parts), hardware.shape(b.problem), len(keep), gapless=False)
+
+    def _results(self, module: Module) -> tuple[list[Word], list[Word]]:
+        """The bits of keep, and each lane's fields. Kept values move down to the first lanes."""
+        b, positions = self.b, self.positions
+        if module.emit == "last":
+            return [], [b.narrow(self._final(x), x.low, x.high) for x in module.fields]
+        columns = [self.lanes(field) for field in module.fields]
+        if module.kept is None:
+            return self.keep, [column[at] for at in positions for column in columns]
+        check_kernel(len(positions) ** 2 * len(columns), module.kept.origin)
+        kept = [b.all(bits) for bits in zip(self.live, self.lanes(module.kept), strict=True)]
+        counts = self._prefixes(Combiner.SUM, [Masked(bit, b.true) for bit in kept], 0)
+        places = [b.false, *counts[:-1]]
+        fields = [self._scatter(at, kept, column, places) for at in positions for column in columns]
+        return [b.less(at, counts[-1]) for at in positions], fields
 
     def lanes(self, word: Word) -> list[Word]:
         if word not in self.words:

@@ -7,6 +7,7 @@ have no loops between them, so each in turn is run through the whole time.
 
 import random
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import cycle, islice
 
 import numpy as np
 
@@ -51,7 +52,10 @@ class StreamInterpreter:
         self._stale = values
         kept = slice(self._past, self._past + max(0, len(slots) - self.look_ahead))
         rows = zip(*(values[part][kept] for part in output.args), strict=True)
-        return [self._beat(*row[1:]) for row in rows if row[0]]
+        beats = [self._beat(*row[1:]) for row in rows if row[0]]
+        if not self._streams.drops:
+            return beats
+        return [beat for beat in beats if beat.last or (self._streams.keeps and beat.keep)]
 
     def _slots(self, offers: Iterable[Beat | None]) -> Iterator[dict[str, int]]:
         """What the input register holds at each step. It is empty at the first."""
@@ -64,7 +68,8 @@ class StreamInterpreter:
                 yield {"valid": 0, "end": end}
 
     def _beat(self, last: int, error: int, *parts: int) -> Beat:
-        keeps, widths = self._streams.keeps, [*self._field_widths] * self._streams.shape.lanes
+        keeps = self._streams.keeps
+        widths = list(islice(cycle(self._field_widths), len(parts) - keeps))
         keep = join_word(parts[:keeps], [1] * keeps) if keeps else 1
         return Beat(join_word(parts[keeps:], widths), bool(last), keep, error)
 

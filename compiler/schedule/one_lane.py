@@ -50,8 +50,10 @@ class _OneLane:
             failures.append(b.all([b.equal(index, lane.max_len - 1), b.not_(lane.end)]))
             failures.append(b.all([b.less(index, b.problem.min_len - 1), lane.end]))
         error = lane.frame.scan(Combiner.MAX, Masked(b.true, b.any(failures)), (0, 1))
-        result = output(b, lane.valid, lane.end, error, *fields)
-        return Streams(result, self.hardware.shape(b.problem), keeps=0, gapless=lane.gapless)
+        keep = [self.stream(self.module.kept, self.wait)] if self.module.kept else []
+        result = output(b, lane.valid, lane.end, error, *keep, *fields)
+        shape = self.hardware.shape(b.problem)
+        return Streams(result, shape, len(keep), lane.gapless, drops=self.module.emit is not None)
 
     def stream(self, word: Word, wait: int) -> Word:
         """What depends on positions alone is computed afresh wherever it is needed."""

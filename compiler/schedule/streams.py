@@ -30,6 +30,8 @@ class Streams:
     keeps: int
     gapless: bool
     """Whether it looks ahead, and so must stand still during a gap inside a frame."""
+    drops: bool = False
+    """Whether a slot gives a beat only if it is its frame's last, or has a bit of keep set."""
 
     @property
     def words(self) -> list[Word]:

@@ -60,9 +60,7 @@ def difference(
 def _meaningless_word(
     interface: Interface, expected: Outcome, beats: Sequence[Beat]
 ) -> tuple[int | None, str, str]:
-    width = interface.result.width
-    lanes = range(interface.lanes)
-    words = [beat.data >> lane * width & ((1 << width) - 1) for beat in beats for lane in lanes]
+    words = interface.result_words(beats)
     for position, (reference, word) in enumerate(zip(expected.values or (), words, strict=False)):
         try:
             interface.result.decode(word)

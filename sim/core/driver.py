@@ -100,7 +100,7 @@ class ScriptPlayer:
         interface = self._interface
         frames, *loads = sources = self._sources(transfers, traffic)
         sink = _Sink(interface, transfers, results, self._read)
-        meter = _Meter(self.recording, interface.shape.clocks) if traffic is None else None
+        meter = _Meter(self.recording, interface, transfers) if traffic is None else None
         waited = 0
         while not sink.has_everything or any(source.queue for source in sources):
             has_gap, is_ready = (False, True) if traffic is None else traffic.next(sink)
@@ -116,7 +116,7 @@ class ScriptPlayer:
                 raise _Violation("s_axis_tready is low on a core without flow control")
             gave_result = sink.observe(is_ready, frames.sent)
             if meter is not None:
-                meter.observe(took_token, took_parameter, gave_result)
+                meter.observe(took_token, took_parameter, gave_result, bool(results))
             if took_token or took_parameter or gave_result:
                 waited = 0
             elif not has_gap and sink.stalled is None:
@@ -234,7 +234,7 @@ class _Sink:
             if self.stalled is not None:
                 raise _Violation("m_axis_tvalid fell while the output was stalled")
             return False
-        keep = read("m_axis_tkeep") if interface.has_keep else 1
+        keep = read("m_axis_tkeep") if interface.has_output_keep else 1
         beat = Beat(read("m_axis_tdata"), bool(read("m_axis_tlast")), keep, read("m_axis_tuser"))
         if self.stalled not in (None, beat):
             raise _Violation(f"the output changed while stalled, from {self.stalled} to {beat}")
@@ -253,11 +253,13 @@ class _Sink:
         return True
 
     def _check_framing(self, beat: Beat, beats_in: int) -> None:
-        count, most = len(self._beats), self._interface.max_generated
-        if not beat.last and count == (most or beats_in):
+        count, allowed = len(self._beats), self._interface.result_beats(beats_in)
+        if not beat.last and count == allowed[-1]:
             raise _Violation(f"m_axis_tlast is low on the last of a result's {count} beats")
-        if beat.last and most is None and count < beats_in:
+        if beat.last and count < allowed[0]:
             raise _Violation(f"m_axis_tlast is high on beat {count} of a frame of {beats_in}")
+        if not beat.last and not beat.keep:
+            raise _Violation("m_axis_tkeep is empty on a beat that does not end its frame")
         if beat.keep & (beat.keep + 1) and not beat.user & USER_ERROR:
             raise _Violation(f"m_axis_tkeep has a hole: {beat.keep:#b}")
 
@@ -265,13 +267,21 @@ class _Sink:
 class _Meter:
     """Measures the first frame's latency, and how far the input falls behind its rate."""
 
-    def __init__(self, recording: Recording, fold: int) -> None:
+    def __init__(
+        self, recording: Recording, interface: Interface, transfers: Sequence[Transfer]
+    ) -> None:
         self._recording = recording
-        self._fold = fold
+        self._fold = interface.shape.clocks
+        # Where beats are dropped, only the last is sure to have a result.
+        self._times_the_last = interface.emit is not None
+        first = next((beats for beats, is_load in transfers if not is_load), ())
+        self._untimed = len(first) - 1 if self._times_the_last else 0
         self._first_in: int | None = None
         self._due: int | None = None
 
-    def observe(self, took_token: bool, took_parameter: bool, gave_result: bool) -> None:
+    def observe(
+        self, took_token: bool, took_parameter: bool, gave_result: bool, has_a_frame: bool
+    ) -> None:
         recording, now = self._recording, self._recording.clocks
         if took_parameter:
             self._due = None  # waiting for a load is no stall
@@ -279,9 +289,11 @@ class _Meter:
             due = now if self._due is None else self._due
             recording.stalls += max(0, now - due)
             self._due = max(now, due) + self._fold
-            if self._first_in is None:
+            if self._untimed == 0:
                 self._first_in = now
-        if gave_result and recording.latency is None and self._first_in is not None:
+            self._untimed -= 1
+        is_timed = has_a_frame if self._times_the_last else gave_result
+        if is_timed and recording.latency is None and self._first_in is not None:
             recording.latency = now - self._first_in
 
 

@@ -46,7 +46,7 @@ class Verification:
     unsent: list[int]
     """The frames outside the problem that the ports cannot carry, or that nothing would flag."""
     latency: int | None
-    """Clocks from the first beat in to the first beat out."""
+    """Clocks from the first frame's first beat in to its first out; with `--emit`, its last."""
     stalls: int
     """Clocks by which back-to-back input fell behind a beat every `fold` clocks."""
     clocks: int

@@ -5,12 +5,15 @@ module raspwire_batch(input clk, output reg done = 0);
   reg [`LANES - 1:0] keep = 0;
   wire takes_token, takes_parameter, result_valid, result_last;
   wire [`RESULT_BITS - 1:0] result;
-  wire [`LANES - 1:0] result_keep;
+  wire [`RESULT_LANES - 1:0] result_keep;
   wire [`USER_BITS - 1:0] user;
 
   `CORE core(
 `ifdef HAS_KEEP
-    .s_axis_tkeep(keep), .m_axis_tkeep(result_keep),
+    .s_axis_tkeep(keep),
+`endif
+`ifdef HAS_RESULT_KEEP
+    .m_axis_tkeep(result_keep),
 `endif
 `ifdef PARAMETER_BITS
     .c_axis_tdata(data[`PARAMETER_BITS - 1:0]), .c_axis_tlast(last),
@@ -21,7 +24,7 @@ module raspwire_batch(input clk, output reg done = 0);
     .s_axis_tvalid(valid && !is_load), .s_axis_tready(takes_token),
     .m_axis_tdata(result), .m_axis_tlast(result_last), .m_axis_tuser(user),
     .m_axis_tvalid(result_valid), .m_axis_tready(1'b1));
-`ifndef HAS_KEEP
+`ifndef HAS_RESULT_KEEP
   assign result_keep = 1;
 `endif
 

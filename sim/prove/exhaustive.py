@@ -88,9 +88,11 @@ def _model(design: Design, verilog: str, top: str) -> VerilogModel:
         "RESULT_BITS": interface.output_width,
         "USER_BITS": interface.user_width,
         "LANES": interface.lanes,
+        "RESULT_LANES": interface.output_lanes,
         "PATIENCE": (4 * one_frame + _generating_clocks(interface)) * waiting,
     }
     defines |= {"HAS_KEEP": 1} if interface.has_keep else {}
+    defines |= {"HAS_RESULT_KEEP": 1} if interface.has_output_keep else {}
     defines |= {"PARAMETER_BITS": interface.parameter_width} if interface.parameters else {}
     harness = "".join(f"`define {name} {value}\n" for name, value in defines.items())
     harness += resources.files(__package__).joinpath("batch.v").read_text()
@@ -149,12 +151,14 @@ def _fault(
     else:
         return "the circuit never finishes its result"
     sent = interface.shape.beats(len(frame))
-    if interface.max_generated is None and len(beats) != sent:
+    if len(beats) not in interface.result_beats(sent):
         return f"the circuit answers {sent} beats with {len(beats)}"
     if (differs := difference(interface, expected, beats)) is not None:
         position, reference, circuit = differs
         place = "" if position is None else f"at position {position}, "
         return f"{place}the reference gives {reference}, but the circuit gives {circuit}"
+    if not all(beat.keep for beat in beats[:-1]):
+        return "m_axis_tkeep is empty on a beat that does not end its frame"
     if expected.values is not None and beats[0].keep & (beats[0].keep + 1):
         return f"m_axis_tkeep has a hole: {beats[0].keep:#b}"
     return None

@@ -22,8 +22,10 @@ from raspwire.compiler.interface.ports import Interface
 
 class _Result(NamedTuple):
     is_whole: Value
-    """Whether exactly one result has come out, of the frame's length."""
+    """Whether exactly one result has come out, in as many beats as the frame may have."""
     is_flagged: Value
+    count: Value
+    """Of its values."""
     word: "Encoded"
 
 
@@ -58,7 +60,8 @@ class Miter(wiring.Component):  # type: ignore[misc]
         tokens = (frame.word_select(at, self._width) for at in range(self._longest))
         is_legal = Cat(is_member(self._vocabulary, token) for token in tokens).all()
         a, b = (self._feed(m, name, started, frame, position) for name in self._cores)
-        are_same = (a.is_flagged == b.is_flagged) & (a.is_flagged | same(a.word, b.word))
+        values_agree = (a.count == b.count) & ((position >= a.count) | same(a.word, b.word))
+        are_same = (a.is_flagged == b.is_flagged) & (a.is_flagged | values_agree)
         is_asked = is_legal & (position < self.length)
         m.d.comb += self.agree.eq(~is_asked | (a.is_whole & b.is_whole & are_same))
         m.d.comb += self.flagged.eq(~is_legal | a.is_flagged)
@@ -86,19 +89,30 @@ class Miter(wiring.Component):  # type: ignore[misc]
 
         word, is_flagged, is_misshapen = Signal(interface.result.width), Signal(), Signal()
         data, error = pins["m_axis_tdata"], pins["m_axis_tuser"][0]
-        misfit = (received >= beats) | (pins["m_axis_tlast"] != (received + 1 == beats))
+        last, kept = pins["m_axis_tlast"], pins.get("m_axis_tkeep")
+        count, has_ended = Signal.like(self.length), Signal()
         if interface.has_keep:
             m.d.comb += pins["s_axis_tkeep"].eq(keep)
-            misfit |= ~error & (pins["m_axis_tkeep"] != keep)
+        if interface.emit == "some":
+            assert kept is not None
+            misfit = (received >= beats) | (~last & ~kept.any())
+            misfit |= ~error & (kept & (kept + 1)).any()
+            arriving = sum(kept, Const(0))
+        else:
+            misfit = last != (received + 1 == (1 if interface.emit else beats))
+            misfit |= Const(0) if kept is None else ~error & (kept != keep)
+            arriving = self.length if interface.output_lanes > 1 else Const(1)
         with m.If(started & pins["m_axis_tvalid"]):
             m.d.sync += [received.eq(received + 1), is_flagged.eq(error)]
-            m.d.sync += is_misshapen.eq(is_misshapen | misfit)
-            if is_wide:
+            m.d.sync += [count.eq(count + arriving), has_ended.eq(last)]
+            m.d.sync += is_misshapen.eq(is_misshapen | has_ended | misfit)
+            if interface.output_lanes > 1:
                 m.d.sync += word.eq(data.word_select(position, len(word)))
             else:
                 m.d.sync += word.eq(Mux(received == position, data, word))
-        is_whole = (received == beats) & ~is_misshapen
-        return _Result(is_whole, is_flagged, Encoded(interface.result, word))
+        return _Result(
+            has_ended & ~is_misshapen, is_flagged, count, Encoded(interface.result, word)
+        )
 
 
 def clocks_for(interface: Interface, length: int) -> int:

@@ -30,7 +30,9 @@ def check_program(program, hardware, weights=None, resets=2, most_words=None):
     streams, encoding = schedule(b, module, hardware), module.encoding
     if most_words and len(streams.words) > most_words:
         raise LimitError("these streams are too slow to interpret", "draw another program")
-    ports = Interface(program.problem, hardware, encoding, 0, "", program.parameters)
+    ports = Interface(
+        program.problem, hardware, encoding, 0, "", program.parameters, emit=program.emit
+    )
     loaded = [int(word) for p in program.parameters for word in weights[p.name].flat]
     machine = StreamInterpreter(streams, field_widths(encoding), rng)
     answered = 0

@@ -74,6 +74,8 @@ class _State:
                 "the first argument must be a program that neither generates nor loops",
                 "make one with raspwire.program",
             )
+        if first.emit:
+            raise misuse("the first program must give a result at every position", "leave out emit")
         output, accepted = first.output, first.problem.vocabulary
         self._is_vector = output.op is Op.PACK
         elements = output.args if self._is_vector else (output,)

@@ -7,12 +7,12 @@ from pathlib import Path
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends.header import header_options
 from raspwire.compiler.frontends.options import SourceOptions
-from raspwire.compiler.frontends.python.programs import Loading, loading, program, setting
+from raspwire.compiler.frontends.python.programs import Loading, emitting, loading, program, setting
 from raspwire.compiler.frontends.python.script import run_script
 from raspwire.compiler.frontends.python.sops import SOp, Vector, node_of
 from raspwire.compiler.frontends.text import read_text
 from raspwire.compiler.frontends.tracr import import_tracr, is_tracr_sop
-from raspwire.compiler.graph.program import Program
+from raspwire.compiler.graph.program import LAST, Program
 
 _FLAGS = {"vocabulary": "--vocab", "max_len": "--max-len", "min_len": "--min-len"}
 
@@ -29,7 +29,9 @@ def load_python(path: Path, options: SourceOptions) -> Program:
         if is_tracr_sop(output):
             output = SOp(import_tracr(output, setting("causal", False), None))
         result = program(output) if isinstance(output, SOp | Vector) else output
-    assert isinstance(result, Program)
+        assert isinstance(result, Program)
+        if options.emit is not None:
+            result = emitting(result, _kept(path, options.emit, variables))
     _check_all_heeded(path, options, state, result)
     return result
 
@@ -76,6 +78,19 @@ def _output(path: Path, name: str | None, variables: Mapping[str, object], last:
             f"give --output one of: {', '.join(known[-20:])}" if known else "assign one to it",
         )
     return variables[name]
+
+
+def _kept(path: Path, name: str, variables: Mapping[str, object]) -> object:
+    if name == LAST:
+        return name
+    if is_tracr_sop(kept := variables.get(name)):
+        return SOp(import_tracr(kept, setting("causal", False), None))
+    if not isinstance(kept, SOp) or not _can_be_output(kept):
+        raise RaspwireError(
+            f"--emit {name}: {path} has no s-op of that name",
+            f"give {LAST}, or the name of an s-op that is true where a result is to be kept",
+        )
+    return kept
 
 
 def _check_all_heeded(path: Path, options: SourceOptions, state: Loading, result: Program) -> None:

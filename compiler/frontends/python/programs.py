@@ -8,18 +8,17 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from numbers import Integral
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends.options import NoMaxLen, NoVocabulary, SourceOptions
 from raspwire.compiler.frontends.python.inputs import Feature
 from raspwire.compiler.frontends.python.locations import caller, misuse
-from raspwire.compiler.frontends.python.sops import SOp, Vector, packed
+from raspwire.compiler.frontends.python.sops import SOp, Vector, node_of, packed
 from raspwire.compiler.graph.atoms import to_python
 from raspwire.compiler.graph.nodes import Node, Op, Parameter
-from raspwire.compiler.graph.program import Program
+from raspwire.compiler.graph.program import LAST, Program
 from raspwire.compiler.graph.vocabulary import Vocabulary
-from raspwire.compiler.traversal import post_order
 
 Setting = TypeVar("Setting", bool, int, float, str)
 Tokens: TypeAlias = str | Iterable[object] | Vocabulary
@@ -56,9 +55,11 @@ def program(
     vocab: Tokens | None = None,
     max_len: int | None = None,
     min_len: int | None = None,
+    emit: SOp | Literal["last"] | None = None,
 ) -> Program:
     """`output`, on frames of `min_len` to `max_len` tokens from `vocab`.
 
+    `emit` keeps only the last result of each frame, or those at which an s-op is true.
     In a source file the arguments are defaults, which the options of whoever loads it override.
     """
     state = _current.get(Loading())
@@ -72,10 +73,24 @@ def program(
     own = SourceOptions(None, _vocabulary(vocab), _length(max_len), _length(min_len))
     problem = state.options.over(own).problem()
     state.options_read |= {"vocabulary", "max_len", "min_len"}
-    nodes = post_order([node], lambda node: node.args)
-    check_parameters(nodes)
-    problem = replace(problem, vocabulary=_for_rows(problem.vocabulary, nodes))
-    return Program(node, problem, state.name)
+    made = Program(node, problem, state.name)
+    return _completed(made) if emit is None else emitting(made, emit)
+
+
+def emitting(whole: Program, kept: object) -> Program:
+    if isinstance(kept, SOp) and not node_of(kept).is_pair:
+        return _completed(whole.emitting(node_of(kept)))
+    if not isinstance(kept, str) or kept != LAST:
+        raise misuse(
+            f"cannot emit {kept!r:.40}", f'give "{LAST}", or an s-op that is true or false'
+        )
+    return _completed(whole.emitting(LAST))
+
+
+def _completed(made: Program) -> Program:
+    check_parameters(made.nodes)
+    vocabulary = _for_rows(made.problem.vocabulary, made.nodes)
+    return replace(made, problem=replace(made.problem, vocabulary=vocabulary))
 
 
 def setting(name: str, default: Setting) -> Setting:

@@ -9,13 +9,18 @@ from raspwire.compiler.frontends.rasp.files import SourceFile
 from raspwire.compiler.frontends.rasp.interpreter import FileRun, Interpreter
 from raspwire.compiler.frontends.rasp.values import is_sop, kind_of
 from raspwire.compiler.graph.nodes import Node
-from raspwire.compiler.graph.program import Program
+from raspwire.compiler.graph.program import LAST, Program
 
 
 def load_rasp(path: Path, options: SourceOptions) -> Program:
     interpreter, module, options = _run(path, options)
     output = _output(interpreter, module, options.output)
-    return Program(output, options.problem(), name=path.stem, strict_kinds=True)
+    program = Program(output, options.problem(), name=path.stem, strict_kinds=True)
+    if options.emit is None:
+        return program
+    return program.emitting(
+        LAST if options.emit == LAST else _kept(interpreter, module, options.emit)
+    )
 
 
 def rasp_files(path: Path, options: SourceOptions) -> list[Path]:
@@ -29,6 +34,15 @@ def _run(path: Path, options: SourceOptions) -> tuple[Interpreter, FileRun, Sour
     options = options.over(header_options(file.text, file.name))
     interpreter = Interpreter(options.settings)
     return interpreter, interpreter.run_file(file), options
+
+
+def _kept(interpreter: Interpreter, module: FileRun, name: str) -> Node:
+    remedy = f"give {LAST}, or the name of an s-op that is true where a result is to be kept"
+    if name not in module.scope.visible():
+        raise RaspwireError(f"--emit {name}: {module.file.name} has no such name", remedy)
+    if not is_sop(value := interpreter.look_up(name, module.scope)):
+        raise RaspwireError(f"--emit {name} is {kind_of(value)}", remedy)
+    return value
 
 
 def _output(interpreter: Interpreter, module: FileRun, name: str | None) -> Node:

@@ -36,7 +36,7 @@ def test_a_manifest_reads_back(tmp_path):
         ("[]", "damaged"),
         ('{"format_version": 1}', "lacks 'vocabulary'"),
         (json.dumps(MANIFEST.to_json() | {"max_len": 0}), "damaged: no frame has"),
-        ('{"format_version": 3}', "upgrade raspwire"),
+        ('{"format_version": 4}', "upgrade raspwire"),
     ],
     ids=lambda value: str(value)[:24],
 )
