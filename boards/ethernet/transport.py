@@ -1,9 +1,11 @@
-"""Packets to and from a board, one in each UDP datagram."""
+"""Packets to and from a board, in UDP datagrams."""
 
 import select
 import socket
+import time
 from contextlib import suppress
 
+from raspwire.boards.ethernet.parts import Gatherer, datagrams_of
 from raspwire.compiler.errors import RaspwireError
 
 _LARGEST_DATAGRAM = 2048
@@ -37,10 +39,12 @@ class UdpTransport:
         with suppress(OSError):
             self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER)
         self._socket.setblocking(False)
+        self._gatherer = Gatherer()
 
     def send(self, packet: bytes) -> None:
         try:
-            self._socket.send(packet)
+            for datagram in datagrams_of(packet):
+                self._socket.send(datagram)
         except (BlockingIOError, *_LOST):
             pass
         except OSError as error:
@@ -49,8 +53,9 @@ class UdpTransport:
     def receive(self, timeout: float) -> bytes | None:
         # Trying first saves a system call whenever replies are queued, which is when speed matters.
         packet = self._queued()
-        if packet is None and select.select([self._socket], [], [], timeout)[0]:
-            return self._queued()
+        deadline = time.monotonic() + timeout
+        while packet is None and timeout > 0 and select.select([self._socket], [], [], timeout)[0]:
+            packet, timeout = self._queued(), deadline - time.monotonic()
         return packet
 
     def close(self) -> None:
@@ -58,7 +63,9 @@ class UdpTransport:
 
     def _queued(self) -> bytes | None:
         try:
-            return self._socket.recv(_LARGEST_DATAGRAM)
+            while (packet := self._gatherer.feed(self._socket.recv(_LARGEST_DATAGRAM))) is None:
+                pass
+            return packet
         except BlockingIOError:
             return None
         except _LOST:

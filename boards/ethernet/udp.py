@@ -11,7 +11,7 @@ from raspwire.boards.catalogue import Board
 from raspwire.boards.clocks import Clock
 from raspwire.boards.ethernet.phy import Phy, Rgmii, find_phy
 from raspwire.hdl.ethernet.addresses import Addresses
-from raspwire.hdl.ethernet.link import CLOCK_MHZ, UdpLink, check_fits
+from raspwire.hdl.ethernet.link import CLOCK_MHZ, UdpLink, capacity_for
 from raspwire.hdl.link.format import WireFormat
 from raspwire.hdl.link.socket import core_signature
 
@@ -24,7 +24,7 @@ class Udp:
 
     def settled(self, board: Board, wire: WireFormat, clock: Clock) -> "Udp":
         find_phy(board)
-        check_fits(wire)
+        capacity_for(wire)
         return self
 
     def simulated(self, clock: Clock) -> "Udp":

@@ -47,9 +47,9 @@ class Session:
         """The board's stamp, capacity and counters, if it is the right board."""
         _, stamp, body = self._call(Kind.INFO, 0)
         name, expected = self._transport.name, self._wire.interface.design_id
-        if body and body[0] != VERSION:
+        if body and not 1 <= body[0] <= VERSION:
             raise RaspwireError(
-                f"{name} speaks link version {body[0]}, and this raspwire version {VERSION}",
+                f"{name} speaks link version {body[0]}, and this raspwire up to {VERSION}",
                 "build and flash again with this raspwire",
             )
         if len(body) != IDENTITY.size + CAPACITY.size + COUNTERS.size:

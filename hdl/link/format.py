@@ -7,7 +7,8 @@ from enum import IntEnum
 from raspwire.compiler.errors import LimitError
 from raspwire.compiler.interface.ports import Interface
 
-VERSION = 1
+VERSION = 2
+"""The newest. A board says the oldest that has all it needs: see `WireFormat.version`."""
 
 
 class Kind(IntEnum):
@@ -22,6 +23,11 @@ class Kind(IntEnum):
 
 REPLY = 0x80
 """Added to the kind in a reply, so that an echo never passes for one."""
+FIRST_PART = 0x20
+"""Added to the kind of a packet that goes on in another datagram if it fills this one."""
+LATER_PART = 0x40
+"""With the number of a further part, it stands in place of the kind."""
+MAX_PARTS = 64
 
 HEADER = struct.Struct("<BII")
 """Kind, stamp and tag."""
@@ -76,12 +82,18 @@ class WireFormat:
     """The sizes of one design's fields, in bytes."""
 
     interface: Interface
+    has_parts: bool = False
+    """Whether the board lets a packet span datagrams."""
 
     def __post_init__(self) -> None:
         if self.interface.problem.max_len > MAX_TOKENS:
             raise LimitError(
                 f"the link carries frames of at most {MAX_TOKENS} tokens", "lower --max-len"
             )
+
+    @property
+    def version(self) -> int:
+        return 2 if self.has_parts else 1
 
     @property
     def length_bytes(self) -> int:
@@ -128,7 +140,7 @@ class WireFormat:
 
     def description(self, capacity: Capacity) -> bytes:
         """The body of an INFO reply, up to the counters."""
-        identity = IDENTITY.pack(VERSION, int(self.interface.design_id, 16))
+        identity = IDENTITY.pack(self.version, int(self.interface.design_id, 16))
         return identity + CAPACITY.pack(*astuple(capacity))
 
 

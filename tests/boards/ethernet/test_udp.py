@@ -77,12 +77,12 @@ def test_a_link_that_cannot_be_built_is_refused(tmp_path, monkeypatch, arguments
     assert message in done.stderr
 
 
-def test_a_frame_must_fit_a_datagram(tmp_path, monkeypatch):
+def test_a_frame_must_fit_the_boards_buffer(tmp_path, monkeypatch):
     skip_routing(monkeypatch)
-    source = ("lib:reverse", "--vocab", "0..1", "--max-len", 1462)
+    source = ("lib:reverse", "--vocab", "0..1", "--max-len", 15_310)
     done = raspwire("build", *source, *UDP, "--board", COLORLIGHT, "-o", tmp_path)
     assert done.status == 2
-    assert "1473 bytes, and UDP carries 1472" in done.stderr
+    assert "15321 bytes, and the UDP link holds 15320" in done.stderr
 
 
 @pytest.mark.slow

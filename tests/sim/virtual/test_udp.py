@@ -50,6 +50,17 @@ def test_wide_tokens_lengths_and_results_with_parameters_and_flagged_frames():
 
 
 @pytest.mark.slow
+def test_frames_and_results_that_span_datagrams():
+    program = rw.program(
+        rw.aggregate(rw.select(rw.indices, rw.length - 1 - rw.indices, "=="), rw.tokens, 0) * 3,
+        vocab="bytes",
+        max_len=1518,
+    )
+    lengths = [1518, 1, 731, 1461, 1462, 60, 1518]
+    check_through_a_board(program, [list(random.Random(n).randbytes(n)) for n in lengths])
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("hardware", [{"lanes": "all"}, {"fold": 3}], ids=str)
 def test_other_schedules(hardware):
     program = rw.load("lib:sort", vocab="0..15", max_len=5)
