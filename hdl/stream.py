@@ -56,6 +56,14 @@ def chain(m: Module, source: object, sink: object, **parts: wiring.Component) ->
     wiring.connect(m, source, sink)
 
 
+def one_hot(m: Module, *moves: tuple[Signal, Value, Signal]) -> None:
+    """A state machine of (from, when, to), with a register for each state: `m.FSM` would put a
+    decoder in every handshake. Two moves from one state must exclude each other."""
+    for source, when, target in moves:
+        with m.If(source & when):
+            m.d.sync += [source.eq(0), target.eq(1)]
+
+
 def _through(shape: ShapeLike) -> dict[str, wiring.Member]:
     return {"i": In(stream.Signature(shape)), "o": Out(stream.Signature(shape))}
 
@@ -141,20 +149,12 @@ class PacketQueue(wiring.Component):
         return write.address ^ read == self._depth
 
     def _fast(self, m: Module, write: Write, kept: Signal) -> Value:
-        """The same. An ECP5's block takes most of a clock to answer, so no logic may come between
-        it and a register: each slice of the word has a block to itself, and needs no multiplexer.
-        """
+        """The same, at a word a clock."""
         go = Signal()
         read, has_word = _follow(m, kept, go)
-        enable, write_at, word, read_at = (delayed(m, value) for value in (*write, read))
-        step = _BLOCK_BITS // self._depth
-        slices = (word[low : low + step] for low in range(0, len(word), step))
-        stored = Cat(
-            ram(m, self._depth, len(part), Style.BLOCK, Write(enable, write_at, part), read_at)
-            for part in slices
-        )
+        stored = sliced_ram(m, self._depth, write, read)
         push = delayed(m, go & has_word, 2)
-        m.d.sync += go.eq(_in_luts(m, 2 * SLACK, push, delayed(m, stored), self.o))
+        m.d.sync += go.eq(_in_luts(m, 2 * SLACK, push, stored, self.o))
         level = delayed(m, (write.address - read)[: len(read)])
         m.d.sync += self.room.eq(level < self._depth - self._headroom - 2 * SLACK)
         return _is_nearly_full(level)
@@ -224,6 +224,20 @@ class BareQueue:
         write = Write(self.push, free, self.tail.as_value())
         read_at = Mux(self.pop, second, first)
         m.d.sync += self.head.eq(ram(m, size.words, layout.size, size.style, write, read_at))
+
+
+def sliced_ram(m: Module, depth: int, write: Write, address: Value) -> Value:
+    """The word at `address`, two clocks later, for a register. An ECP5's block takes most of a
+    clock to answer, so no logic may come between: each slice of the word has a block to itself,
+    and needs no multiplexer."""
+    enable, write_at, word, read_at = (delayed(m, value) for value in (*write, address))
+    step = max(1, _BLOCK_BITS // depth)
+    slices = (word[low : low + step] for low in range(0, len(word), step))
+    stored = Cat(
+        ram(m, depth, len(part), Style.BLOCK, Write(enable, write_at, part), read_at)
+        for part in slices
+    )
+    return delayed(m, stored)
 
 
 def _in_luts(m: Module, depth: int, push: Value, word: ValueLike, o: stream.Interface) -> Value:

@@ -1,6 +1,6 @@
 """Frames to request bodies and reply bodies to results, a whole batch at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -8,7 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raspwire.compiler.errors import RaspwireError
-from raspwire.hdl.link.format import HEADER, STATUS_MORE, Capacity, WireFormat
+from raspwire.hdl.link.format import (
+    HEADER,
+    STATUS_CLOSING,
+    STATUS_EMPTY,
+    STATUS_MORE,
+    Capacity,
+    Kind,
+    WireFormat,
+)
 
 Bytes: TypeAlias = NDArray[np.uint8]
 Counts: TypeAlias = NDArray[np.int64]
@@ -56,7 +64,7 @@ def bytes_to_words(rows: Bytes) -> list[int]:
 
 def encode_requests(wire: WireFormat, capacity: Capacity, batch: TokenBatch) -> list[bytes]:
     """The bodies of RUN requests, each with as many frames as it and its reply can hold."""
-    lengths = _checked_lengths(wire, batch)
+    lengths = checked_lengths(wire, batch)
     if not len(lengths):
         return []
     sizes = wire.length_bytes + lengths * wire.token_bytes
@@ -85,21 +93,71 @@ def encode_requests(wire: WireFormat, capacity: Capacity, batch: TokenBatch) -> 
     return bodies
 
 
+def encode_pieces(
+    wire: WireFormat, capacity: Capacity, batch: TokenBatch, goes_on: bool = False
+) -> Iterator[tuple[bytes, Kind]]:
+    """Requests to an endless core, with frames cut wherever one is full. If the last frame
+    `goes_on`, they leave it open."""
+    request_room = capacity.max_request - HEADER.size
+    # A reply also has its closing word, and whatever the core held back from earlier pieces.
+    reply_room = wire.results_in(capacity.max_reply) - 1 - wire.interface.capacity
+    data, size, has_one_result = (
+        batch.tokens.tobytes(),
+        wire.token_bytes,
+        wire.interface.emit == "last",
+    )
+    body, results, start, kind = bytearray(), 0, 0, Kind.PIECE_LAST
+    for left in batch.lengths.tolist():
+        while left:
+            fits = min((request_room - len(body) - wire.length_bytes) // size, wire.lengths[-1])
+            count = min(left, fits, left if has_one_result else reply_room - results)
+            if count <= 0 or results == reply_room:
+                yield bytes(body), kind
+                body, results = bytearray(), 0
+                continue
+            body += count.to_bytes(wire.length_bytes, "little") + data[start : start + count * size]
+            start, left = start + count * size, left - count
+            results += 1 if has_one_result else count
+            kind = Kind.PIECE if left else Kind.PIECE_LAST
+    if body:
+        yield bytes(body), Kind.PIECE if goes_on else kind
+
+
 def decode_replies(wire: WireFormat, lengths: Counts, bodies: Sequence[bytes]) -> ResultBatch:
     """Raises ValueError unless the bodies hold one result for each frame of these lengths."""
+    if wire.has_status_each:
+        results = decode_by_status(wire, bodies)
+        whole = np.count_nonzero(results.status & STATUS_MORE == 0)
+        if not whole == len(results.status) == len(lengths):
+            raise ValueError(f"{whole} frames came back for {len(lengths)}")
+        check_counts(wire, lengths, results.lengths)
+        return results
     stream = np.frombuffer(b"".join(bodies), np.uint8)
-    if wire.generates:
-        rows = stream.reshape(-1, wire.result_bytes + 1)
-        ends = np.flatnonzero(rows[:, -1] & STATUS_MORE == 0) + 1
-        if len(ends) != len(lengths) or ends.max(initial=0) != len(rows):
-            raise ValueError(f"{len(ends)} frames came back for {len(lengths)}")
-        return ResultBatch(rows[:, :-1], np.diff(ends, prepend=0), rows[ends - 1, -1])
     ends = np.cumsum(_reply_sizes(wire, lengths))
     if len(stream) != ends.max(initial=0):
         raise ValueError(f"{len(stream)} bytes came back, not {ends.max(initial=0)}")
     is_result = np.ones(len(stream), np.bool_)
     is_result[ends - 1] = False
     return ResultBatch(stream[is_result].reshape(-1, wire.result_bytes), lengths, stream[ends - 1])
+
+
+def decode_by_status(wire: WireFormat, bodies: Sequence[bytes]) -> ResultBatch:
+    """Where each result has a status. Those of a frame that has not ended get STATUS_MORE."""
+    rows = np.frombuffer(b"".join(bodies), np.uint8).reshape(-1, wire.result_bytes + 1)
+    rows = rows[rows[:, -1] != STATUS_CLOSING]
+    status = rows[:, -1]
+    is_end, is_result = status & STATUS_MORE == 0, status & STATUS_EMPTY == 0
+    is_end[-1:] = True
+    lengths = np.diff(np.cumsum(is_result)[is_end], prepend=0)
+    return ResultBatch(rows[is_result, :-1], lengths, status[is_end] & (STATUS_EMPTY - 1))
+
+
+def check_counts(wire: WireFormat, tokens: Counts, results: Counts) -> None:
+    """Raises ValueError unless frames of so many tokens can have so many results."""
+    most = _most_results(wire, tokens)
+    least = 1 if wire.generates else 0 if wire.interface.emit == "some" else most
+    if (wrong := np.flatnonzero((results < least) | (results > most))).size:
+        raise ValueError(f"{results[wrong[0]]} results came back for {tokens[wrong[0]]} tokens")
 
 
 def encode_load(wire: WireFormat, capacity: Capacity, words: Sequence[int]) -> list[bytes]:
@@ -109,13 +167,18 @@ def encode_load(wire: WireFormat, capacity: Capacity, words: Sequence[int]) -> l
     return [rows[start : start + step].tobytes() for start in range(0, len(rows), step)]
 
 
+def _most_results(wire: WireFormat, lengths: Counts) -> Counts:
+    fixed = 1 if wire.interface.emit == "last" else wire.interface.max_generated
+    return lengths.astype(np.int64, copy=False) if fixed is None else np.full(len(lengths), fixed)
+
+
 def _reply_sizes(wire: WireFormat, lengths: Counts) -> Counts:
-    if wire.generates:
-        return np.full(len(lengths), wire.largest_reply - HEADER.size)
+    if wire.has_status_each:
+        return _most_results(wire, lengths) * (wire.result_bytes + 1)
     return lengths.astype(np.int64, copy=False) * wire.result_bytes + 1
 
 
-def _checked_lengths(wire: WireFormat, batch: TokenBatch) -> Counts:
+def checked_lengths(wire: WireFormat, batch: TokenBatch) -> Counts:
     lengths = batch.lengths.astype(np.int64, copy=False)
     problem = wire.interface.problem
     if np.any((lengths < problem.min_len) | (lengths > problem.max_len)):

@@ -11,10 +11,13 @@ from raspwire.boards.host.codec import (
     ResultBatch,
     TokenBatch,
     bytes_to_words,
+    checked_lengths,
     decode_replies,
+    encode_pieces,
     encode_requests,
     words_to_bytes,
 )
+from raspwire.boards.host.pieces import Chain
 from raspwire.boards.host.session import PendingRun, Pipeline, Session
 from raspwire.boards.host.transport import Transport
 from raspwire.boards.host.window import Traffic
@@ -70,19 +73,30 @@ class Driver:
 
     def exchange(self, batches: Iterable[TokenBatch]) -> Iterator[ResultBatch]:
         """The fast path, for tokens that are already encoded. Two batches are in flight at most."""
-        if self.interface.parameters and not self._session.is_loaded:
-            raise RaspwireError("the design's parameters are not loaded", "give --load FILE")
-        pipeline = Pipeline(self._session)
+        self._check_loaded()
+        pipeline = Chain(self._session) if self._wire.is_endless else Pipeline(self._session)
         flying: deque[tuple[Counts, list[PendingRun]]] = deque()
         for batch in batches:
-            bodies = encode_requests(self._wire, self._session.capacity, batch)
-            flying.append((batch.lengths.copy(), [pipeline.submit(body) for body in bodies]))
+            flying.append((batch.lengths.copy(), self._submit(pipeline, batch)))
             if len(flying) > 1:
                 yield self._results(pipeline, *flying.popleft())
         if flying:
             yield self._results(pipeline, *flying.popleft())
 
-    def _results(self, pipeline: Pipeline, lengths: Counts, runs: list[PendingRun]) -> ResultBatch:
+    def _check_loaded(self) -> None:
+        if self.interface.parameters and not self._session.is_loaded:
+            raise RaspwireError("the design's parameters are not loaded", "give --load FILE")
+
+    def _submit(self, pipeline: Pipeline | Chain, batch: TokenBatch) -> list[PendingRun]:
+        wire, capacity = self._wire, self._session.capacity
+        if isinstance(pipeline, Pipeline):
+            return [pipeline.submit(body) for body in encode_requests(wire, capacity, batch)]
+        checked_lengths(wire, batch)
+        return [pipeline.submit(*piece) for piece in encode_pieces(wire, capacity, batch)]
+
+    def _results(
+        self, pipeline: Pipeline | Chain, lengths: Counts, runs: list[PendingRun]
+    ) -> ResultBatch:
         try:
             return decode_replies(self._wire, lengths, [pipeline.reply(run) for run in runs])
         except ValueError as error:

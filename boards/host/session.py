@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
 
 from raspwire.boards.host.codec import encode_load
 from raspwire.boards.host.transport import Transport
@@ -13,6 +12,7 @@ from raspwire.hdl.link.format import (
     CAPACITY,
     COUNTERS,
     IDENTITY,
+    TAGS,
     VERSION,
     Capacity,
     Counters,
@@ -31,9 +31,11 @@ class Session:
         self._transport = transport
         self._wire = wire
         self._timeout = timeout
-        self._tags = (number & 0xFFFF_FFFF for number in count(secrets.randbits(32)))
         self._words: Sequence[int] = ()
+        self.name = transport.name
         self.traffic = Traffic()
+        self.is_at_rest = False
+        """Whether an endless core is known to be between frames, and to have `stamp`."""
         self.stamp, self.capacity, _ = self.describe()
 
     @property
@@ -41,12 +43,12 @@ class Session:
         return bool(self._words)
 
     def window(self) -> Window:
-        return Window(self._transport, self._timeout, self._tags, self.traffic)
+        return Window(self._transport, self._timeout, self.traffic)
 
     def describe(self) -> tuple[int, Capacity, Counters]:
         """The board's stamp, capacity and counters, if it is the right board."""
         _, stamp, body = self._call(Kind.INFO, 0)
-        name, expected = self._transport.name, self._wire.interface.design_id
+        name, expected = self.name, self._wire.interface.design_id
         if body and not 1 <= body[0] <= VERSION:
             raise RaspwireError(
                 f"{name} speaks link version {body[0]}, and this raspwire up to {VERSION}",
@@ -72,27 +74,29 @@ class Session:
 
     def restart(self) -> None:
         # No board has this stamp, so a failure below cannot leave old parameters in use.
-        self.stamp = next(self._tags)
+        self.stamp, self.is_at_rest = secrets.randbelow(TAGS), False
         for _attempt in range(MAX_RESTARTS):
             stamp, self.capacity, _ = self.describe()
-            if not self._words:
+            if not self._words and not self._wire.is_endless:
                 self.stamp = stamp
                 return
-            if self._send_parameters():
+            if self._clear_and_load():
+                self.is_at_rest = True
                 return
         raise self.unsteady()
 
     def unsteady(self) -> RaspwireError:
         return RaspwireError(
-            f"{self._transport.name} lost its state {MAX_RESTARTS} times in a row",
+            f"{self.name} lost its state {MAX_RESTARTS} times in a row",
             "check the board's power, and that no other host is loading it",
         )
 
-    def _send_parameters(self) -> bool:
-        """Whether the board took them all with nothing in between."""
-        *first, final = encode_load(self._wire, self.capacity, self._words)
+    def _clear_and_load(self) -> bool:
+        """Whether the board took all the parameters with nothing in between."""
+        bodies = encode_load(self._wire, self.capacity, self._words) if self._words else []
         expected, _, _ = self._call(Kind.CLEAR, 0)
-        for kind, body in [*((Kind.LOAD, body) for body in first), (Kind.LOAD_LAST, final)]:
+        for number, body in enumerate(bodies, 1):
+            kind = Kind.LOAD_LAST if number == len(bodies) else Kind.LOAD
             tag, stamp, _ = self._call(kind, expected, body)
             if stamp not in (expected, tag):
                 return False

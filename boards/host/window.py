@@ -1,13 +1,13 @@
 """Requests in flight: which are lost, and when to give up on the board."""
 
+import secrets
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import count, takewhile
 
 from raspwire.boards.host.transport import Transport
 from raspwire.compiler.errors import RaspwireError
-from raspwire.hdl.link.format import HEADER, MAX_PROBES, REPLY, Capacity, Kind
+from raspwire.hdl.link.format import HEADER, MAX_PROBES, REPLY, TAGS, Capacity, Kind
 
 MAX_SENDS = 20
 
@@ -21,14 +21,12 @@ class Traffic:
 
 
 class Window:
-    """Resends each request until it is answered. `tags` must not repeat."""
+    """Resends each request until it is answered."""
 
-    def __init__(
-        self, transport: Transport, timeout: float, tags: Iterator[int], traffic: Traffic
-    ) -> None:
+    def __init__(self, transport: Transport, timeout: float, traffic: Traffic) -> None:
         self._transport = transport
         self._timeout = timeout
-        self._tags = tags
+        self._tags = (number % TAGS for number in count(secrets.randbelow(TAGS)))
         self._traffic = traffic
         self._unanswered: dict[int, bytes] = {}
         """Packets by tag, in the order in which they were last sent."""
@@ -43,11 +41,11 @@ class Window:
             and len(self._unanswered) - len(self._probes) < capacity.credit_requests
         )
 
-    def send(self, kind: Kind, stamp: int, body: bytes) -> int:
-        """Returns the tag."""
+    def send(self, kind: Kind, stamp: int, body: bytes, tag: int | None = None) -> int:
+        """Returns the tag. One that is given must not be unanswered."""
         self._bytes += HEADER.size + len(body)
         self._traffic.requests += 1
-        return self._transmit(kind, stamp, body)
+        return self._transmit(kind, stamp, body, next(self._tags) if tag is None else tag)
 
     def receive(self) -> tuple[int, int, bytes]:
         """Waits for the reply to any request, and returns its tag, stamp and body."""
@@ -62,8 +60,7 @@ class Window:
                 return tag, stamp, body
             self._probes.remove(tag)
 
-    def _transmit(self, kind: Kind, stamp: int, body: bytes) -> int:
-        tag = next(self._tags)
+    def _transmit(self, kind: Kind, stamp: int, body: bytes, tag: int) -> int:
         self._unanswered[tag] = packet = HEADER.pack(kind, stamp, tag) + body
         self._transport.send(packet)
         return tag
@@ -88,7 +85,7 @@ class Window:
                 )
             wait *= 2
             if len(self._probes) < MAX_PROBES:
-                self._probes.add(self._transmit(Kind.INFO, 0, b""))
+                self._probes.add(self._transmit(Kind.INFO, 0, b"", next(self._tags)))
 
     def _resend_those_before(self, answered: int) -> None:
         for tag in list(takewhile(lambda tag: tag != answered, self._unanswered)):

@@ -7,6 +7,8 @@
 
 The dispatcher decides what each request does, and the collector puts its reply together. Each part
 can move a byte a clock, so the queues between them alone set the engine's speed and size.
+
+Behind an endless core a journal takes the marks instead, and ends each reply with a closing word.
 """
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
@@ -15,7 +17,16 @@ from amaranth.lib.wiring import In, Out
 
 from raspwire.compiler.interface.ports import USER_ERROR
 from raspwire.hdl.link.description import Description
-from raspwire.hdl.link.format import REPLY, STAMP_BYTES, STATUS_MORE, Capacity, Kind, WireFormat
+from raspwire.hdl.link.format import (
+    PIECES_KEPT,
+    REPLY,
+    STAMP_BYTES,
+    STATUS_MORE,
+    Capacity,
+    Kind,
+    WireFormat,
+)
+from raspwire.hdl.link.journal import Journal
 from raspwire.hdl.link.screen import REQUEST_BYTE, Ends, Screen
 from raspwire.hdl.link.socket import core_signature, result_stream
 from raspwire.hdl.stream import (
@@ -26,6 +37,7 @@ from raspwire.hdl.stream import (
     Tally,
     chain,
     delayed,
+    one_hot,
     tentative,
     words,
 )
@@ -76,17 +88,21 @@ class Engine(wiring.Component):
         byte = self.o.payload.shape()
         if self._is_fast:
             headers = DeepQueue(_HEADER_BYTE, _HEADERS_IN_FLIGHT)
-            marks = DeepQueue(1, _FRAMES_IN_FLIGHT)
             results, result_bytes = {"results": Queue(core.o.payload.shape())}, Queue(byte)
         else:
-            headers, marks = Slot(_HEADER_BYTE), Tally(self._buffer_bytes)
-            results, result_bytes = {}, Slot(byte)
+            headers, results, result_bytes = Slot(_HEADER_BYTE), {}, Slot(byte)
         requests = PacketQueue(REQUEST_BYTE, self._buffer_bytes, is_fast=self._is_fast)
 
         screen, serialiser = Screen(wire, self._address_bytes), _Serialiser(wire)
         chain(m, wiring.flipped(self.i), dispatcher.i, screen=screen, requests=requests)
         chain(m, dispatcher.headers, collector.headers, headers=headers)
-        chain(m, dispatcher.marks, collector.marks, marks=marks)
+        counts: Value = collector.frames
+        if wire.is_endless:
+            results = {"journal": self._journal(m, dispatcher, collector)} | results
+            counts &= ~delayed(m, collector.marks.payload)
+        else:
+            marks = DeepQueue(1, _FRAMES_IN_FLIGHT) if self._is_fast else Tally(self._buffer_bytes)
+            chain(m, dispatcher.marks, collector.marks, marks=marks)
         chain(m, core.o, collector.results, **results, serialiser=serialiser, bytes=result_bytes)
         wiring.connect(m, dispatcher.tokens, core.i)
         if wire.interface.parameters:
@@ -98,13 +114,25 @@ class Engine(wiring.Component):
             core.clear.eq(collector.clear),
             dispatcher.cleared.eq(collector.clear),
             description.wanted.eq(collector.describing),
-            description.frames.eq(collector.frames),
+            description.frames.eq(counts),
             description.errors.eq(collector.errors),
         ]
         # The screen and the queue each take a clock over a packet's end.
         arrived_whole = delayed(m, self.i.good, 2)
         m.d.sync += description.drops.eq(self.drops + (requests.dropped & arrived_whole))
         return m
+
+    def _journal(self, m: Module, dispatcher: "_Dispatcher", collector: "_Collector") -> Journal:
+        journal = Journal(self._wire, self._capacity)
+        wiring.connect(m, dispatcher.marks, journal.marks)
+        m.d.comb += [
+            journal.page.eq(dispatcher.page),
+            journal.is_refused.eq(dispatcher.is_refused),
+            # Of the status bytes that end a frame or a reply, only the closing one has this bit.
+            collector.marks.payload.eq((collector.results.payload.data & STATUS_MORE).any()),
+            collector.marks.valid.eq(1),
+        ]
+        return journal
 
 
 class _Dispatcher(wiring.Component):
@@ -118,10 +146,14 @@ class _Dispatcher(wiring.Component):
             "tokens": Out(words(wire.interface.problem.vocabulary.encoding.width)),
             "parameters": Out(words(wire.interface.parameter_width)),
             "cleared": In(1),
+            # Of the last piece, from the end of its header.
+            "page": Out(range(PIECES_KEPT)),
+            "is_refused": Out(1),
         }
         super().__init__(ports)
         self._wire, self._has_address = wire, has_address
         self._is_half_loaded = Signal(name="is_half_loaded")
+        self._leaves_open = Signal(name="leaves_open") if wire.is_endless else Const(0)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -133,9 +165,10 @@ class _Dispatcher(wiring.Component):
 
         ends_frame = self.i.valid & (self.i.payload.ends >= Ends.FRAME)
         ends_request = self.i.valid & (self.i.payload.ends == Ends.REQUEST)
+        recalls = self.is_refused if self._wire.is_endless else Const(0)
         with m.If(~marking):
             m.d.sync += self.marks.payload.eq(ends_request)
-        _one_hot(
+        one_hot(
             m,
             # A core may withhold results while a frame is half sent, so the wait for room for a
             # mark comes between frames. It takes the clock that the frame's length had on the wire.
@@ -148,7 +181,8 @@ class _Dispatcher(wiring.Component):
             (in_header, decides & clears, clearing),
             (clearing, self.cleared, in_header),
             (in_header, decides & ~ends_request & ~runs & ~loads, skipping),
-            (skipping, ends_request, in_header),
+            (skipping, ends_request & ~recalls, in_header),
+            (skipping, ends_request & recalls, marking),
         )
         return m
 
@@ -172,27 +206,45 @@ class _Dispatcher(wiring.Component):
         # These settle while the stamp goes by, and `runs` while the tag does.
         describes, clears = delayed(m, kind == Kind.INFO), delayed(m, kind == Kind.CLEAR)
         loads = delayed(m, (kind == Kind.LOAD) | (kind == Kind.LOAD_LAST)) & stamp_matches
-        runs = delayed(m, (kind == Kind.RUN) & stamp_matches & ~self._is_half_loaded)
+        ends_header, renames = in_tag & ends_field, clears | loads
+        if self._wire.is_endless:
+            has_results = delayed(m, kind >= Kind.PIECE)
+            runs = has_results & stamp_matches
+            renames |= runs
+            with m.If(in_tag):
+                m.d.sync += self._leaves_open.eq(kind == Kind.PIECE)
+                m.d.sync += self.is_refused.eq(has_results & ~stamp_matches)
+            self._turn_page(m, copies, in_stamp)
+        else:
+            runs = delayed(m, (kind == Kind.RUN) & stamp_matches & ~self._is_half_loaded)
+            has_results = runs
 
-        restamps = copies & in_tag & (clears | loads)
+        restamps = copies & in_tag & renames
         with m.If(restamps):
             m.d.sync += self._is_half_loaded.eq(kind == Kind.LOAD)
-        ends_header = in_tag & ends_field
         m.d.comb += [
             own.eq(self._stamp(m, copies & in_stamp, restamps)),
             self.headers.valid.eq(in_header & self.i.valid),
             header.data.eq(Mux(in_stamp, own, byte | Mux(in_kind, REPLY, 0))),
-            header.last.eq(ends_header & ~runs & ~describes),
-            header.results.eq(ends_header & runs),
+            header.last.eq(ends_header & ~has_results & ~describes),
+            header.results.eq(ends_header & has_results),
             header.describe.eq(ends_header & describes),
             header.clear.eq(ends_header & clears),
         ]
         return copies & ends_header, runs, loads, clears
 
+    def _turn_page(self, m: Module, copies: Value, in_stamp: Value) -> None:
+        """The page is the low bits of the tag, whose first byte is the last to follow the stamp."""
+        follows_stamp = Signal()
+        with m.If(copies):
+            m.d.sync += follows_stamp.eq(in_stamp)
+        with m.If(follows_stamp):
+            m.d.sync += self.page.eq(self.i.payload.data)
+
     def _stamp(self, m: Module, turns: Value, replaces: Value) -> Value:
         """A byte of the board's stamp. The next comes as it `turns`, or the tag `replaces` it."""
         stamp = Const(self._wire.first_stamp, 8 * STAMP_BYTES)
-        if not self._wire.interface.parameters:
+        if Kind.CLEAR not in self._wire.kinds:
             index = Signal(range(STAMP_BYTES))
             m.d.sync += index.eq(index + turns)
             return stamp.word_select(index, 8)
@@ -219,7 +271,8 @@ class _Dispatcher(wiring.Component):
             ]
             return turn & (port.ready | ~is_whole)
 
-        takes_token = feed(self.tokens, running, wire.token_bytes, ends >= Ends.FRAME)
+        ends_frame = Mux(self._leaves_open, ends == Ends.FRAME, ends >= Ends.FRAME)
+        takes_token = feed(self.tokens, running, wire.token_bytes, ends_frame)
         ends_load = (ends == Ends.REQUEST) & ~self._is_half_loaded
         return takes_token | feed(self.parameters, loading, wire.parameter_bytes, ends_load)
 
@@ -237,7 +290,7 @@ class _Serialiser(wiring.Component):
         status = Mux(result.last, result.user, STATUS_MORE)
         padded = Cat(result.data, Const(0, 8 * size - len(result.data)), status)
         index = Signal(range(size + 1))
-        has_status = result.last | self._wire.generates
+        has_status = result.last | self._wire.has_status_each
         is_final = (index == size) | (index == size - 1) & ~has_status
         m.d.comb += [
             self.o.valid.eq(self.i.valid),
@@ -291,7 +344,7 @@ class _Collector(wiring.Component):
             self.frames.eq(closes),
             self.errors.eq(closes & (result.data & USER_ERROR).any()),
         ]
-        _one_hot(
+        one_hot(
             m,
             (in_header, copies & header.results, in_results),
             (in_results, closes & self.marks.payload, in_header),
@@ -299,11 +352,3 @@ class _Collector(wiring.Component):
             (describing, self.description.valid & self.o.ready & text.last, in_header),
         )
         return m
-
-
-def _one_hot(m: Module, *moves: tuple[Signal, Value, Signal]) -> None:
-    """A state machine of (from, when, to), with a register for each state: `m.FSM` would put a
-    decoder in every handshake. Two moves from one state must exclude each other."""
-    for source, when, target in moves:
-        with m.If(source & when):
-            m.d.sync += [source.eq(0), target.eq(1)]

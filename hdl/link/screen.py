@@ -47,7 +47,7 @@ class Screen(wiring.Component):
         return ResetInserter(self.i.end)(m)
 
     def _parse(self, m: Module, ends: Signal, is_held: Signal, may_end: Signal) -> None:
-        wire, problem, byte = self._wire, self._wire.interface.problem, self.i.payload
+        wire, byte = self._wire, self.i.payload
         sizes = self._address_bytes, STAMP_BYTES, wire.token_bytes, wire.parameter_bytes
         index = Signal(range(max(sizes)))
         kind = Signal(range(len(Kind)), reset_less=True)
@@ -79,7 +79,7 @@ class Screen(wiring.Component):
                     m.d.sync += may_end.eq(1)
                     m.next = "junk"
                 if wire.interface.parameters:
-                    with m.Elif(kind != Kind.RUN):
+                    with m.Elif(kind < Kind.PIECE if wire.is_endless else kind != Kind.RUN):
                         m.next = "parameter"
                 with m.Else():
                     m.next = "length"
@@ -87,7 +87,7 @@ class Screen(wiring.Component):
                 length = Cat(remaining[8:], byte)
                 m.d.sync += [remaining.eq(length), is_held.eq(0)]
                 with m.If(field_ends(wire.length_bytes)):
-                    with m.If((length >= problem.min_len) & (length <= problem.max_len)):
+                    with m.If((length >= wire.lengths[0]) & (length <= wire.lengths[-1])):
                         m.next = "token"
                     with m.Else():
                         m.next = "junk"

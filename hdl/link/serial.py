@@ -27,7 +27,8 @@ class SerialLink(wiring.Component):
         credit = self.depth - _PROBE_ROOM
         # Several requests in flight keep the wire busy, and small ones are cheap to resend.
         max_request = max(wire.largest_request, credit // 4)
-        max_reply = max(wire.largest_reply, credit)
+        # Only replies to pieces are stored, and so cost RAM.
+        max_reply = wire.largest_reply if wire.is_endless else max(wire.largest_reply, credit)
         self.capacity = Capacity(max_request, max_reply, credit, _CREDIT_REQUESTS)
 
     def elaborate(self, platform: object) -> Module:

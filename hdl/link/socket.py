@@ -1,16 +1,20 @@
 """Fits a core's Verilog module to a link, so that a board runs the very text that was verified."""
 
-from amaranth.hdl import Cat, ClockSignal, Instance, Module, ResetSignal, Signal
+from amaranth.hdl import Cat, ClockSignal, Const, Instance, Module, Mux, ResetSignal, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from raspwire.compiler.interface.manifest import verilog_ports
 from raspwire.compiler.interface.ports import Interface
+from raspwire.hdl.link.format import STATUS_EMPTY
 from raspwire.hdl.stream import words
 
 
 def result_stream(interface: Interface) -> stream.Signature:
-    fields = {"data": interface.result.width, "last": 1, "user": interface.user_width}
+    """`user` is the status of a `last` word, which may say that it is no result."""
+    may_be_empty = interface.emit == "some" or interface.problem.is_endless
+    user_width = STATUS_EMPTY.bit_length() if may_be_empty else interface.user_width
+    fields = {"data": interface.result.width, "last": 1, "user": user_width}
     return stream.Signature(data.StructLayout(fields))
 
 
@@ -42,6 +46,10 @@ class CoreSocket(wiring.Component):
 
         if self._interface.parameters:
             _drive(m, self.c, pins, "c_axis")
+        status = pins["m_axis_tuser"]
+        if self._interface.emit == "some":
+            status |= Mux(pins["m_axis_tkeep"][0], 0, STATUS_EMPTY)
+        m.d.comb += self.o.payload.user.eq(status)
         if self._interface.shape.is_wide:
             self._gather_and_scatter(m, pins)
             return m
@@ -50,7 +58,6 @@ class CoreSocket(wiring.Component):
             self.o.valid.eq(pins["m_axis_tvalid"]),
             self.o.payload.data.eq(pins["m_axis_tdata"]),
             self.o.payload.last.eq(pins["m_axis_tlast"]),
-            self.o.payload.user.eq(pins["m_axis_tuser"]),
             pins["m_axis_tready"].eq(self.o.ready),
         ]
         return m
@@ -62,11 +69,14 @@ class CoreSocket(wiring.Component):
         position = Signal(range(lanes))
         final = Signal.like(position)
         keep = pins.get("s_axis_tkeep", Signal(lanes))
+        is_last = position == final
+        if self._interface.emit:
+            # What a core keeps lies in its first lanes.
+            is_last = ~pins.get("m_axis_tkeep", Const(1))[1:].bit_select(position, 1)
         m.d.comb += [
             pins["s_axis_tlast"].eq(1),
             self.o.payload.data.eq(pins["m_axis_tdata"].word_select(position, result_width)),
-            self.o.payload.last.eq(position == final),
-            self.o.payload.user.eq(pins["m_axis_tuser"]),
+            self.o.payload.last.eq(is_last),
         ]
         with m.FSM():
             with m.State("gather"):

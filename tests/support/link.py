@@ -2,7 +2,7 @@
 
 import random
 from collections import deque
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 from raspwire.boards.host.serial_port import Deframer, frame
 from raspwire.compiler.graph.encoding import Integers
@@ -16,12 +16,15 @@ from raspwire.hdl.link.format import COUNTERS, HEADER, REPLY, Capacity, Counters
 DESIGN_ID = "0123456789abcdef"
 
 
-def interface(bits=8, max_len=32, words=0, max_generated=None, design_id=DESIGN_ID):
+def interface(bits=8, max_len=32, words=0, max_generated=None, design_id=DESIGN_ID, emit=None):
     """Of a core whose tokens, results and `words` parameters all have `bits` bits."""
     top = (1 << bits) - 1
     parameters = (Parameter("w", (words,), 0, top),) if words else ()
     problem = Problem(Vocabulary(range(top + 1)), max_len)
-    return Interface(problem, Hardware(), Integers(0, top), 1, design_id, parameters, max_generated)
+    results = Integers(0, top)
+    return Interface(
+        problem, Hardware(), results, 1, design_id, parameters, max_generated, emit=emit
+    )
 
 
 def noisy(data, rng, rate):
@@ -109,3 +112,47 @@ class ModelBoard:
                 reply += result.to_bytes(wire.result_bytes, "little")
             reply, body = reply + b"\0", body[end:]
         return reply
+
+
+class EndlessBoard(ModelBoard):
+    """Its core gives the sum of the frame so far, so a token that is fed twice shows. It holds each
+    result back until the next token comes, and with `--emit NAME` keeps only the odd ones."""
+
+    def __init__(self, interface, **faults):
+        super().__init__(interface, **faults)
+        self.capacity = replace(self.capacity, max_reply=self.wire.largest_reply)
+        self.pages, self.fed = [b"junk"] * 4, 0
+
+    def reset(self):
+        super().reset()
+        self.total, self.held = 0, b""
+
+    def _answer(self, packet):
+        kind, stamp, tag = HEADER.unpack_from(packet)
+        if kind == Kind.CLEAR:
+            self.total, self.held = 0, b""
+        if kind not in (Kind.PIECE, Kind.PIECE_LAST):
+            return super()._answer(packet)
+        self.kinds.append(kind)
+        header = HEADER.pack(kind | REPLY, self.stamp, tag)
+        if stamp == self.stamp:
+            self.stamp, self.pages[tag % 4] = tag, self._feed(packet[HEADER.size :], kind)
+            assert len(header + self.pages[tag % 4]) <= self.capacity.max_reply
+        return header + self.pages[tag % 4]
+
+    def _feed(self, body, kind):
+        wire, emit, reply = self.wire, self.wire.interface.emit, b""
+        while body:
+            end = 2 + int.from_bytes(body[:2], "little") * wire.token_bytes
+            tokens, body = self._words(body[2:end]), body[end:]
+            for left, token in zip(range(len(tokens), 0, -1), tokens, strict=True):
+                self.fed += 1
+                self.total = (self.total + token + sum(self.words)) % 256**wire.result_bytes
+                word = self.total.to_bytes(wire.result_bytes, "little")
+                is_kept = emit != "some" or self.total % 2
+                reply, self.held = reply + self.held, b""
+                if left == 1 and (body or kind == Kind.PIECE_LAST):
+                    reply, self.total = reply + word + bytes([0 if is_kept else 8]), 0
+                elif is_kept and emit != "last":
+                    self.held = word + b"\4"
+        return reply + bytes(wire.result_bytes) + b"\x0c"

@@ -1,12 +1,14 @@
 """The engine, both small and fast, at the level of packets, round a scripted core."""
 
 import random
+from dataclasses import replace
 from functools import partial
 
 import pytest
 from amaranth.hdl import Cat
 from amaranth.sim import Simulator
 
+from raspwire.compiler.limits import ENDLESS
 from raspwire.hdl.link.engine import Engine
 from raspwire.hdl.link.format import COUNTERS, HEADER, REPLY, Capacity, Kind, WireFormat
 from support.link import interface
@@ -33,7 +35,8 @@ def make_bench(request):
 
 
 class Bench:
-    """The core answers a whole frame with `program(frame)`: results, and the last `tuser`."""
+    """The core answers a whole frame with `program(frame)`: results, and the last `tuser`.
+    An endless one answers each token with the sum so far, and flags a frame that ends oddly."""
 
     def __init__(self, is_fast, design, program=lambda frame: (frame[::-1], 0), stalls=0.0):
         self.is_fast, self.wire = is_fast, WireFormat(design)
@@ -97,7 +100,10 @@ class Bench:
                         begun.clear()
                 elif sink is core.i:
                     frame.append(beat.data)
-                    if beat.last:
+                    if self.wire.is_endless:
+                        beats.append({"data": sum(frame), "last": beat.last, "user": beat.data & 1})
+                        frame = [] if beat.last else frame
+                    elif beat.last:
                         results, user = self.program(frame)
                         beats += [{"data": word, "last": 0, "user": 1} for word in results]
                         beats[-1] |= {"last": 1, "user": user}
@@ -225,3 +231,61 @@ def test_any_bytes_leave_the_link_working(make_bench):
     *replies, answer, info = make_bench(interface(words=2)).exchange(junk + closing)
     assert answer == reply(Kind.RUN, [5, 0], 1)
     assert len(replies) - 1 + counters(info)[2] == len(junk)
+
+
+def test_kept_results_each_have_a_status_and_an_empty_one_says_so(make_bench):
+    def kept(frame):
+        return ([5, 6], 0) if frame[0] else ([0], 8)
+
+    bench = make_bench(interface(emit="some"), kept, stalls=0.3)
+    answer, info = bench.exchange([packet(Kind.RUN, [3, 1, 1, 1, 2, 0, 0]), packet(Kind.INFO)])
+    assert answer == reply(Kind.RUN, [5, 4, 6, 0, 0, 8])
+    assert (info[HEADER.size], counters(info)) == (2, (2, 0, 0))
+
+
+def endless(**others):
+    """The latency covers the longest pause that the scripted core makes."""
+    return replace(interface(max_len=ENDLESS, **others), latency=20)
+
+
+@pytest.mark.parametrize(("stalls", "together"), [(0, True), (0.5, False)])
+def test_a_piece_is_fed_once_and_answered_as_often_as_it_comes(make_bench, stalls, together):
+    first, second = [2, 0, 1, 2], [1, 0, 3, 2, 0, 4, 6]
+    first_results, second_results = [1, 4, 3, 4, 0, 12], [6, 1, 4, 4, 10, 0, 0, 12]
+    steps = [
+        (packet(Kind.CLEAR, tag=10), reply(Kind.CLEAR, tag=10)),
+        (packet(Kind.PIECE, first, 10, 11), reply(Kind.PIECE, first_results, 10, 11)),
+        (packet(Kind.PIECE, first, 10, 11), reply(Kind.PIECE, first_results, 11, 11)),
+        (packet(Kind.RUN, first, 11), None),
+        (packet(Kind.PIECE_LAST, second, 11, 12), reply(Kind.PIECE_LAST, second_results, 11, 12)),
+        (packet(Kind.PIECE, first, 10, 11), reply(Kind.PIECE, first_results, 12, 11)),
+        (packet(Kind.PIECE_LAST, second, 11, 12), reply(Kind.PIECE_LAST, second_results, 12, 12)),
+    ]
+    bench = make_bench(endless(), stalls=stalls)
+    *replies, info = bench.exchange([*(ask for ask, _ in steps), packet(Kind.INFO)], (), together)
+    assert replies == [answer for _, answer in steps if answer]
+    assert counters(info) == (4, 2, 1)
+
+
+def test_a_piece_out_of_turn_is_not_fed_and_its_reply_ends(make_bench):
+    early, due = packet(Kind.PIECE, [1, 0, 50], 8, 9), packet(Kind.PIECE_LAST, [1, 0, 2], tag=8)
+    bench = make_bench(endless(), stalls=0)
+    refusal, answer = bench.exchange([early, due])
+    assert refusal.startswith(reply(Kind.PIECE, tag=9)) and refusal.endswith(b"\x0c")
+    assert answer == reply(Kind.PIECE_LAST, [2, 0, 0, 12], tag=8)
+
+
+def test_a_clear_drops_a_frame_left_open_and_parameters_load_as_ever(make_bench):
+    bench = make_bench(endless(words=1))
+    requests = [
+        packet(Kind.PIECE, [1, 0, 50]),
+        packet(Kind.CLEAR, tag=20),
+        packet(Kind.LOAD_LAST, [9], 20, 21),
+        packet(Kind.PIECE_LAST, [1, 0, 2], 21, 22),
+    ]
+    replies = bench.exchange(requests, together=True)
+    assert (replies[-1], bench.loaded) == (reply(Kind.PIECE_LAST, [2, 0, 0, 12], 21, 22), [(9, 1)])
+
+
+def test_a_design_that_needs_nothing_newer_says_version_1():
+    assert WireFormat(interface(words=1, max_generated=3)).description(CAPACITY)[0] == 1
