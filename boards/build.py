@@ -74,8 +74,6 @@ def build(
     `pick_fold` takes the smallest fold that fits. Raises CheckFailed if the design does not fit or
     misses timing. Without `force`, only raspwire's own files are replaced.
     """
-    if program.emit or program.problem.is_endless:
-        raise RaspwireError("the link carries a result for each token", "leave out --emit")
     link, attachments = link or Uart(), attachments or Attachments()
     hardware = _for_board(hardware, board, link)
     flow = flow_of(board.part.family)

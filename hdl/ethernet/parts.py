@@ -18,7 +18,7 @@ _HEADING_BYTES = PEER_BYTES + HEADER.size
 _FULL_BYTES = PEER_BYTES + MAX_PAYLOAD
 
 
-class _Part:
+class _Datagram:
     """Follows a datagram through each `byte` that `steps`, until it `ends`."""
 
     def __init__(self, m: Module, byte: Value, steps: Value, ends: Value, flags: int) -> None:
@@ -65,7 +65,7 @@ class Joiner(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        part = _Part(m, self.i.payload, self.i.valid, self.i.end, flags=0)
+        part = _Datagram(m, self.i.payload, self.i.valid, self.i.end, flags=0)
         is_compared = delayed(m, self.i.valid & part.in_heading & part.is_later)
         early_byte = delayed(m, self.i.payload)
         differs = delayed(m, is_compared & (early_byte != delayed(m, part.heading)))
@@ -113,7 +113,7 @@ class Cutter(wiring.Component):
         byte, last = self.i.payload.data, self.i.payload.last
         steps = self.o.valid & self.o.ready
         ends = delayed(m, steps & self.o.payload.last)
-        part = _Part(m, byte, steps, ends, flags=REPLY)
+        part = _Datagram(m, byte, steps, ends, flags=REPLY)
 
         repeats, is_spent, was_last = Signal(), Signal(), delayed(m, last)
         with m.If(ends):

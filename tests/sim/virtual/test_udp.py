@@ -61,6 +61,17 @@ def test_frames_and_results_that_span_datagrams():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("emit", ["last", "high"])
+@pytest.mark.parametrize("problem", [{"max_len": 1518}, {"max_len": 5, "lanes": "all"}], ids=str)
+def test_kept_results(tmp_path, emit, problem):
+    (source := tmp_path / "a.rasp").write_text("high = tokens_int > 99; y = 600 / tokens_int;")
+    program = rw.load(source, vocab="bytes", max_len=problem["max_len"], emit=emit)
+    frames = [[1], [200], [200, 1], [1, 200], [0], [200] * problem["max_len"]]
+    frames += random_frames(program, 3)
+    check_through_a_board(program, frames, lanes=problem.get("lanes", 1))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("hardware", [{"lanes": "all"}, {"fold": 3}], ids=str)
 def test_other_schedules(hardware):
     program = rw.load("lib:sort", vocab="0..15", max_len=5)
