@@ -17,6 +17,7 @@ from raspwire.compiler.lower.elementwise import lower_elementwise
 from raspwire.compiler.lower.ports import read_token, write_feed, write_result
 from raspwire.compiler.lower.reducer import Reducer
 from raspwire.compiler.lower.strings import Joined, without_a_table
+from raspwire.compiler.lower.tracing.calls import lower_call
 from raspwire.compiler.lower.values import Coded, Number, Numeral, Row, Value, constant
 
 
@@ -25,22 +26,38 @@ def lower(
 ) -> Module:
     """`checked` adds the guard for tokens outside the vocabulary. With `feeds`, the output is a
     vector that starts with a token for another pipeline: see `write_feed`."""
-    return _Lowering(program, reducer, checked).module(feeds)
+    return _lowered(program, reducer, checked).module(feeds)
 
 
 def lowered_values(program: Program, reducer: Reducer) -> dict[Node, Value]:
     """How each node is held, and so what has been proven of it."""
-    lowering = _Lowering(program, reducer, checked=False)
-    lowering.add_nodes()
+    lowering = _lowered(program, reducer, checked=False)
     return {
         node: Row(value.parts) if isinstance(value, Joined) else value
         for node, value in lowering.values.items()
     }
 
 
+def _lowered(program: Program, reducer: Reducer, checked: bool) -> "_Lowering":
+    lowering = _Lowering(program, reducer, checked, traces=True)
+    try:
+        lowering.add_nodes()
+    except LimitError as error:
+        if not lowering.has_traced:
+            raise
+        # A table knows which values occur, and a later one may need that to stay small.
+        lowering = _Lowering(program, reducer, checked, traces=False)
+        try:
+            lowering.add_nodes()
+        except LimitError:
+            raise error from None
+    return lowering
+
+
 class _Lowering:
-    def __init__(self, program: Program, reducer: Reducer, checked: bool) -> None:
+    def __init__(self, program: Program, reducer: Reducer, checked: bool, traces: bool) -> None:
         self.program = program
+        self.traces, self.has_traced = traces, False
         self.ctx = Context(reducer, program.strict_kinds)
         self.b = reducer.b
         self.token = read_token(self.ctx, checked)
@@ -65,7 +82,6 @@ class _Lowering:
                 raise LimitError(error.message, error.remedy, location) from None
 
     def module(self, feeds: Vocabulary | None) -> Module:
-        self.add_nodes()
         result, *tests = map(self._held, self.program.results)
         kept = kinds.truth(self.b, tests[0]) if tests else None
         if feeds is None:
@@ -127,6 +143,9 @@ class _Lowering:
                 # A rank is found only if its < and its == compare the same words.
                 is_ordered = self.ordered.issuperset(_sops_compared(node))
                 return lower_elementwise(ctx, Op.EQ, is_ordered, operands)
+            case Op.CALL if self.traces and (traced := lower_call(ctx, node.attr, operands)):
+                self.has_traced = True
+                return traced
             case Op.KEY:
                 return kinds.moved(b, operands[0], lambda word: at_key(b, word), keep_axes=True)
             case Op.WIDTH:

@@ -47,7 +47,7 @@ def little_work(monkeypatch):
         (REVERSE, {"lanes": "all", "max_len": 5000}, limits.KERNEL_NODES),
         (REVERSE, {}, limits.MEMORY_BITS),
         (x, {"lanes": "all"}, limits.CIRCUIT_NODES),
-        (rw.map(abs, x), {}, limits.TABLE_ENTRIES),
+        (rw.map(hex, x), {}, limits.TABLE_ENTRIES),
         (rw.map(pow, x, i), {"vocab": "0..999", "max_len": 1000}, limits.TABLE_ENTRIES),
         (x * x, {"vocab": range(10**60)}, limits.WORD_BITS),
         (x, {"vocab": range(0, 10**30, 2)}, limits.LISTED_TOKENS),
