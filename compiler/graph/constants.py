@@ -4,11 +4,12 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import reduce
 from typing import Any
 
 from raspwire.compiler.errors import LimitError
 from raspwire.compiler.graph.atoms import Atom, from_float, from_python, to_python
-from raspwire.compiler.graph.nodes import Format, Op
+from raspwire.compiler.graph.nodes import Coefficients, Format, Op
 
 NUMBER_BITS = 1 << 13
 """The most bits in a numerator or a denominator."""
@@ -130,6 +131,14 @@ def _pick(index: Atom, *options: Atom) -> Atom:
     return options[index]
 
 
+def _dot(weights: Coefficients, *atoms: Atom) -> Any:
+    return reduce(_add, map(_multiply, atoms, weights.atoms))
+
+
+def _argmax(*atoms: Atom) -> Atom:
+    return atoms.index(max(map(_number, atoms)))
+
+
 def _call(function: Callable[..., object], *atoms: Atom) -> Atom:
     try:
         return from_python(function(*map(to_python, atoms)))
@@ -171,6 +180,7 @@ _PLAIN: dict[Op, Callable[..., Atom]] = {
     Op.IF: lambda test, then, otherwise: then if test else otherwise,
     Op.REQUIRE: _require,
     Op.PICK: _pick,
+    Op.ARGMAX: _argmax,
     Op.PACK: lambda *atoms: atoms,
     Op.EXP: lambda atom: from_float(math.exp(_number(atom))),
 }
@@ -178,5 +188,6 @@ _WITH_ATTR: dict[Op, Callable[..., Atom]] = {
     Op.CONST: lambda atom: atom,
     Op.LOOKUP: _look_up,
     Op.CALL: _call,
+    Op.DOT: _dot,
     Op.FIXED: _fix,
 }

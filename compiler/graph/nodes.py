@@ -9,8 +9,11 @@ any position fails the frame. Among pairs, a failure in a selector counts at eve
 failure in an aggregated value or score counts only at selected pairs.
 """
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from fractions import Fraction
 from typing import Any, Literal
 
 from raspwire.compiler.errors import Location
@@ -67,6 +70,11 @@ class Op(Enum):
     PACK = auto()
     """The tuple of its operands: a vector."""
 
+    DOT = auto()
+    """The sum of its operands, each times its weight in `attr`: one row of a matrix product."""
+    ARGMAX = auto()
+    """The place of the largest of its operands, which are numbers. Of equal ones, the first."""
+
     FIXED = auto()
     """A number rounded as the `Format` in `attr` says, as a Fraction."""
     EXP = auto()
@@ -110,6 +118,26 @@ class Format:
     bits: int | None = None
     """The signed word that the result must fit, or else it fails. None takes what it needs."""
     rounding: Literal["half_up", "half_even", "floor"] = "half_up"
+
+
+@dataclass(frozen=True, slots=True)
+class Coefficients:
+    """Constant numbers over one denominator. A model has too many to make a node of each."""
+
+    numerators: tuple[int, ...]
+    denominator: int = 1
+    is_whole: bool = False
+    """Whether they are ints, and not Fractions."""
+
+    @staticmethod
+    def of(numbers: Sequence[int | Fraction]) -> "Coefficients":
+        below = math.lcm(*(number.denominator for number in numbers))
+        above = tuple(number.numerator * (below // number.denominator) for number in numbers)
+        return Coefficients(above, below, all(isinstance(number, int) for number in numbers))
+
+    @property
+    def atoms(self) -> list[int | Fraction]:
+        return [x if self.is_whole else Fraction(x, self.denominator) for x in self.numerators]
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from typing import Any
 from raspwire.compiler import limits
 from raspwire.compiler.graph import constants
 from raspwire.compiler.graph.atoms import Atom, is_number
-from raspwire.compiler.graph.nodes import Format, Op
+from raspwire.compiler.graph.nodes import Coefficients, Format, Op
 from raspwire.compiler.ir.words import Word
 from raspwire.compiler.lower import coded, kinds, numbers, numerals
 from raspwire.compiler.lower.context import Context
@@ -43,6 +43,10 @@ def lower_elementwise(ctx: Context, op: Op, attr: Any, operands: Sequence[Value]
             return Row(tuple(operands))
         case Op.PICK:
             return _pick(ctx, operands[0], operands[1:])
+        case Op.DOT:
+            return _dot(ctx, attr, operands)
+        case Op.ARGMAX:
+            return _argmax(ctx, operands)
     result = None
     for case in product(*(_cases(ctx, x) for x in operands)):
         applies = b.all(test for test, _ in case)
@@ -224,3 +228,33 @@ def _pick(ctx: Context, index: Value, options: Sequence[Value]) -> Value:
         ]
         level, place = pairs + level[2 * len(pairs) :], place + 1
     return level[0]
+
+
+def _dot(ctx: Context, weights: Coefficients, operands: Sequence[Value]) -> Value:
+    """As a tree, like any long sum that was spelled out."""
+
+    def total(terms: Sequence[Value]) -> Value:
+        if len(terms) == 1:
+            return terms[0]
+        halves = terms[: len(terms) // 2], terms[len(terms) // 2 :]
+        return lower_elementwise(ctx, Op.ADD, None, list(map(total, halves)))
+
+    pairs = zip(operands, map(constant, weights.atoms), strict=True)
+    return total([lower_elementwise(ctx, Op.MUL, None, pair) for pair in pairs])
+
+
+def _argmax(ctx: Context, scores: Sequence[Value]) -> Value:
+    b = ctx.b
+    ctx.fail(b.any(kinds.is_symbol(b, score) for score in scores), "a score is no number")
+
+    def best(first: int, count: int) -> tuple[Number, Word]:
+        if count == 1:
+            return kinds.number_part(b, scores[first]) or numbers.integer(b, b.false), b.const(
+                first
+            )
+        half = 1 << (count - 1).bit_length() - 1
+        (left, left_at), (right, right_at) = best(first, half), best(first + half, count - half)
+        is_right = b.less(numbers.difference(ctx, left, right), 0)
+        return numbers.choose(ctx, is_right, right, left), b.mux(is_right, right_at, left_at)
+
+    return numbers.integer(b, best(0, len(scores))[1])

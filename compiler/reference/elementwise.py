@@ -12,13 +12,17 @@ from raspwire.compiler.graph.nodes import Node, Op
 from raspwire.compiler.reference import arithmetic, integers
 from raspwire.compiler.reference.columns import (
     FRACTION,
+    INT,
     NOWHERE,
+    ONE,
     Atoms,
     Bools,
     Column,
     Floats,
     Numbers,
     choose,
+    choose_numbers,
+    constant,
     is_numeric,
     non_numbers,
 )
@@ -64,6 +68,12 @@ def _apply(node: Node, operands: Sequence[Column]) -> Result:
             return value, ~test.truth
         case Op.PICK, [index, *options]:
             return _pick(index, options)
+        case Op.ARGMAX, _:
+            return _argmax([x.numbers for x in operands]), anywhere(*map(non_numbers, operands))
+        case Op.DOT, _ if all(map(is_numeric, operands)):
+            weights = (constant(weight).numbers for weight in node.attr.atoms)
+            terms = map(arithmetic.multiply, (x.numbers for x in operands), weights)
+            return reduce(arithmetic.add, terms), NOWHERE
     if node.op in _NUMBERS_ONLY or (
         node.op in _ALSO_FOR_SYMBOLS and all(map(is_numeric, operands))
     ):
@@ -130,6 +140,14 @@ def _pick(index: Column, options: Sequence[Column]) -> Result:
     for number, option in enumerate(candidates[1:], 1):
         picked = choose(places == number, option, picked)
     return picked, failed
+
+
+def _argmax(scores: Sequence[Numbers]) -> Numbers:
+    best, place = scores[0], integers.single(0)
+    for at, score in enumerate(scores[1:], 1):
+        is_better = np.less(*arithmetic.comparable(best, score))
+        best, place = choose_numbers(is_better, score, best), np.where(is_better, at, place)
+    return Numbers(place, ONE, INT)
 
 
 def _is_uniform(column: Numbers) -> bool:

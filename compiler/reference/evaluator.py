@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from raspwire.compiler.errors import LimitError, RaspwireError
@@ -17,10 +19,12 @@ from raspwire.compiler.graph.program import (
 )
 from raspwire.compiler.reference import elementwise
 from raspwire.compiler.reference.batch import LONG_FRAME, FrameBatch, array_elements
+from raspwire.compiler.reference.channels import Unlike
 from raspwire.compiler.reference.columns import atoms_of
-from raspwire.compiler.reference.feedback import generate, repeat
+from raspwire.compiler.reference.feedback import continued, generate, repeat
 from raspwire.compiler.reference.plan import PairLayer, Plan, make_plan
 from raspwire.compiler.reference.sorted_keys import SORTING
+from raspwire.compiler.reference.tensors import TensorFrame, TensorPlan
 from raspwire.compiler.traversal import post_order
 
 REPEATED_OPERATIONS = 1 << 36
@@ -44,13 +48,31 @@ def evaluate(
     """What each frame gives. Without `parameters`, a program that has any flags every frame."""
     if program.parameters and parameters is None:
         return [FLAGGED] * len(frames)
-    outcomes = _evaluate(program, make_plan(program.results), frames, parameters or {})
+    outcomes = _by_tensors(TensorPlan(program), frames, parameters or {}) or _evaluate(
+        program, make_plan(program.results), frames, parameters or {}
+    )
     match program.feedback:
         case Generation(step, steps) as generation:
+            if (plan := TensorPlan(step)).is_causal and plan.suits([[0]] * len(frames)):
+                with suppress(Unlike):
+                    start = partial(TensorFrame, plan, parameters or {})
+                    return [continued(generation, prompt, start().extend) for prompt in outcomes]
             return generate(generation, outcomes, _Repeater(parameters or {}, step, steps, 1))
         case Loop(layer, _, times) as loop:
             return repeat(loop, outcomes, _Repeater(parameters or {}, layer, times, 0))
     return outcomes
+
+
+def _by_tensors(
+    plan: TensorPlan, frames: Sequence[Frame], parameters: ParameterValues
+) -> list[Outcome] | None:
+    if plan.suits(frames):
+        with suppress(Unlike):
+            admits = plan.program.problem.admits
+            return [
+                TensorFrame(plan, parameters).extend(x) if admits(x) else FLAGGED for x in frames
+            ]
+    return None
 
 
 class _Repeater:

@@ -1,7 +1,7 @@
-"""Generation and looping, as repeated evaluation of plain programs. Nothing is cached."""
+"""Generation and looping, as repeated evaluation of plain programs."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from raspwire.compiler.graph.program import FLAGGED, Frame, Generation, Loop, Outcome, Program
 
@@ -21,6 +21,21 @@ def generate(generation: Generation, prompts: Sequence[Outcome], run: Evaluate) 
                 outcomes[number] = Outcome("ok" if stops else "limit", emitted[number])
                 del contexts[number]
     return outcomes
+
+
+def continued(
+    generation: Generation, prompt: Outcome, extend: Callable[[Frame], Outcome]
+) -> Outcome:
+    """`generate` for one prompt, with a step that remembers the tokens that it has been given."""
+    emitted: list[Any] = []
+    new = prompt.values
+    while new is not None and (rows := extend(new).values) is not None:
+        token, stops, result = cast(tuple[Any, ...], rows[-1])
+        emitted.append(result)
+        if stops or len(emitted) == generation.steps:
+            return Outcome("ok" if stops else "limit", emitted)
+        new = [token]
+    return FLAGGED
 
 
 def repeat(loop: Loop, starts: Sequence[Outcome], run: Evaluate) -> list[Outcome]:

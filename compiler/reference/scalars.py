@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable
 from fractions import Fraction
+from functools import reduce
 from typing import Any
 
 from raspwire.compiler.errors import LimitError
@@ -22,6 +23,8 @@ def scalar_function(node: Node) -> Callable[..., Atom]:
         return lambda index: node.attr[index]
     if node.op is Op.CALL:
         return lambda *atoms: from_python(node.attr(*map(to_python, atoms)))
+    if node.op is Op.DOT:
+        return lambda *atoms: reduce(_add, map(_multiply, atoms, node.attr.atoms))
     return _FUNCTIONS[node.op]
 
 

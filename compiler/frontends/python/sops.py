@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from raspwire.compiler.frontends.python.locations import caller, misuse
 from raspwire.compiler.frontends.tracr import is_tracr_expression
 from raspwire.compiler.graph.atoms import Atom, from_python
-from raspwire.compiler.graph.nodes import Node, Op
+from raspwire.compiler.graph.nodes import Coefficients, Node, Op
 
 Scalar: TypeAlias = "SOp | bool | int | float | Fraction | str | None"
 Row: TypeAlias = "Vector | Sequence[Scalar] | NDArray[Any]"
@@ -248,10 +248,28 @@ class Vector(_Operators):
         return _total([a * b for a, b in pairs if not _is_zero(a) and not _is_zero(b)])
 
     def __matmul__(self, matrix: "Matrix | Sequence[Row] | NDArray[Any]") -> "Vector":
-        return Vector(self.dot(column) for column in Matrix(matrix).T)
+        if isinstance(matrix, np.ndarray) and matrix.ndim == 2 and matrix.size:
+            return Vector(map(self._weighted, matrix.T))
+        return Vector(map(self._weighted, Matrix(matrix).T))
 
     def __rmatmul__(self, matrix: "Matrix | Sequence[Row] | NDArray[Any]") -> "Vector":
-        return Vector(self.dot(row) for row in Matrix(matrix))
+        if isinstance(matrix, np.ndarray) and matrix.ndim == 2 and matrix.size:
+            return Vector(map(self._weighted, matrix))
+        return Vector(map(self._weighted, Matrix(matrix)))
+
+    def _weighted(self, row: "Vector | NDArray[Any]") -> SOp:
+        """`dot`, as one node if the weights are constant numbers."""
+        if isinstance(row, Vector):
+            atoms = [x._node.attr if x._node.op is Op.CONST else None for x in row]
+        else:
+            atoms = list(map(atom_of, row.tolist()))
+        if len(atoms) != len(self) or not all(type(atom) in (int, Fraction) for atom in atoms):
+            return self.dot(row)
+        terms = [(x, w) for x, w in zip(self, atoms, strict=True) if w and not _is_zero(x)]
+        if len(terms) < 2:
+            return _total([x * weight for x, weight in terms])
+        weights = Coefficients.of([weight for _, weight in terms])
+        return SOp(make(Op.DOT, *(x._node for x, _ in terms), attr=weights))
 
 
 class Matrix:

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from raspwire.compiler.frontends import python as rw
 from raspwire.compiler.frontends.python import SOp, Vector
 from raspwire.compiler.frontends.python.operations import Value
-from raspwire.compiler.frontends.python.sops import node_of
+from raspwire.compiler.frontends.python.sops import make, node_of
 from raspwire.compiler.frontends.tensors.blocks import Activation, Floats, NormKind
-from raspwire.compiler.graph.nodes import Format
+from raspwire.compiler.graph.nodes import Coefficients, Format, Op
 
 _DIRECT_TABLE_BITS = 10
 """One block RAM. A function of a wider argument is interpolated."""
@@ -40,10 +40,19 @@ def scaled(x: SOp, factor: Fraction) -> SOp:
 def product(weight: Floats, x: Vector, frac_bits: ArrayLike) -> Vector:
     """`weight @ x`, exact but for the rounding of the weights. It takes only shifts and adders."""
 
+    nodes = list(map(node_of, x))
+
     def dot(row: Floats, grid: NDArray[np.int64]) -> SOp | int:
-        weights = ((at, on_grid(row[at], int(grid[at]))) for at in np.flatnonzero(row).tolist())
-        terms = [scaled(x[at], weight) for at, weight in weights if weight]
-        return Vector(terms).sum() if terms else 0
+        steps = np.rint(np.ldexp(row, grid))
+        if not (used := np.flatnonzero(steps).tolist()):
+            return 0
+        if len(used) == 1:
+            return scaled(x[used[0]], on_grid(row[used[0]], int(grid[used[0]])))
+        finest, terms = max(0, int(grid.max())), zip(steps[used], grid[used].tolist(), strict=True)
+        above = [int(step) << finest - bits for step, bits in terms]
+        common = math.gcd(1 << finest, *above)
+        weights = Coefficients(tuple(step // common for step in above), (1 << finest) // common)
+        return SOp(make(Op.DOT, *(nodes[at] for at in used), attr=weights))
 
     return Vector(map(dot, weight, np.broadcast_to(frac_bits, weight.shape)))
 
@@ -90,16 +99,7 @@ def normalised_bits(size: int) -> int:
 
 def argmax(scores: Vector) -> SOp:
     """Of equal scores, the first."""
-
-    def best(first: int, count: int) -> tuple[SOp, SOp]:
-        if count == 1:
-            return scores[first], SOp(node_of(first))
-        half = 1 << (count - 1).bit_length() - 1
-        (left, left_at), (right, right_at) = best(first, half), best(first + half, count - half)
-        is_right = left < right
-        return rw.where(is_right, right, left), rw.where(is_right, right_at, left_at)
-
-    return best(0, len(scores))[1]
+    return SOp(make(Op.ARGMAX, *map(node_of, scores)))
 
 
 def _over_root(top: float, whole: SOp, highest: int, precision: int) -> SOp:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from raspwire.compiler.errors import LimitError
 from raspwire.compiler.graph import constants
-from raspwire.compiler.graph.nodes import Format, Node, Op, Reduction
+from raspwire.compiler.graph.nodes import Coefficients, Format, Node, Op, Reduction
 from raspwire.compiler.graph.program import Problem, Program
 from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.reference import batch, evaluate
@@ -20,7 +20,7 @@ ARITY = (
     | dict.fromkeys([Op.AND, Op.OR, Op.REQUIRE, Op.CALL, Op.PACK], 2)
     | dict.fromkeys([Op.ROUND, Op.FLOOR, Op.TO_STR, Op.TO_INT, Op.TO_FLOAT, Op.TO_BOOL], 1)
     | dict.fromkeys([Op.NOT, Op.LOOKUP, Op.FIXED, Op.EXP], 1)
-    | {Op.IF: 3, Op.PICK: 4}
+    | {Op.IF: 3, Op.PICK: 4, Op.DOT: 3, Op.ARGMAX: 3}
 )
 FORMATS = [
     Format(frac_bits, bits, rounding)
@@ -32,6 +32,7 @@ ATTRS = {
     Op.LOOKUP: [(5, "x", Fraction(1, 2)), "abc", {1: True, "a": 2, None: 3, Fraction(1, 2): "h"}],
     Op.CALL: [max, divmod, lambda a, b: a / b, lambda a, b: f"{a}{b}"],
     Op.FIXED: FORMATS,
+    Op.DOT: [Coefficients.of([2, -1, 1]), Coefficients.of([Fraction(1, 4), 3, -(2**62)])],
 }
 EDGES = [
     sign * 2**bits + step for bits in (31, 53, 61, 62, 63) for sign in (1, -1) for step in (-1, 0)
@@ -46,7 +47,7 @@ FAILED = object()
 
 def test_every_elementwise_operation_is_covered():
     sources = {Op.TOKEN, Op.INDEX, Op.LENGTH, Op.CONST, Op.PARAMETER}
-    assert set(Op) - set(ARITY) == sources | {Op.KEY, Op.WIDTH, Op.AGGREGATE}
+    assert set(Op) - set(ARITY) == sources | {Op.KEY, Op.WIDTH, Op.AGGREGATE, Op.EMIT}
 
 
 @pytest.mark.parametrize("op", ARITY, ids=lambda op: op.name)
