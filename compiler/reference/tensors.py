@@ -50,7 +50,7 @@ class _Taken:
 
 
 @dataclass(frozen=True)
-class _Part:
+class _Slice:
     """The channels of a tensor that have the same `attr`; of a DOT, all."""
 
     nodes: list[Node]
@@ -89,7 +89,7 @@ class TensorPlan:
         return max((len(group) for group in self._groups if group[0].is_pair), default=1)
 
     @cached_property
-    def tensors(self) -> list[list[_Part]]:
+    def tensors(self) -> list[list[_Slice]]:
         tensors = []
         for number, group in enumerate(self._groups):
             by_attr: dict[Hashable, list[Node]] = defaultdict(list)
@@ -115,10 +115,10 @@ class TensorPlan:
             found[user].append(tensor)
         return found
 
-    def _part(self, nodes: list[Node]) -> _Part:
+    def _part(self, nodes: list[Node]) -> _Slice:
         if nodes[0].op is not Op.DOT:
             columns = zip(*(node.args for node in nodes), strict=True)
-            return _Part(nodes, [self._taken(column) for column in columns])
+            return _Slice(nodes, [self._taken(column) for column in columns])
         read = sorted({arg for node in nodes for arg in node.args}, key=self.places.__getitem__)
         column = {arg: at for at, arg in enumerate(read)}
         rows = [(node.attr, [column[arg] for arg in node.args]) for node in nodes]
@@ -127,7 +127,7 @@ class TensorPlan:
             by_tensor[self.places[arg][0]].append(arg)
         operands = [self._taken(args) for args in by_tensor.values()]
         sizes = tuple(map(len, by_tensor.values()))
-        return _Part(nodes, operands, WeightMatrix(rows, len(read)), sizes)
+        return _Slice(nodes, operands, WeightMatrix(rows, len(read)), sizes)
 
     def _taken(self, nodes: Sequence[Node]) -> _Taken | Column:
         if nodes[0].op is Op.CONST:
@@ -211,7 +211,7 @@ class TensorFrame:
             new = self._keys[number].rearranged(_swapped(0, 1))
         return new.rearranged(_swapped(1, 2))
 
-    def _part(self, part: _Part, tokens: Frame) -> Result:
+    def _part(self, part: _Slice, tokens: Frame) -> Result:
         node = part.nodes[0]
         if not part.operands:
             return self._leaf(part.nodes, tokens), NOWHERE
@@ -266,7 +266,7 @@ class TensorFrame:
         return list(atoms_of(column, (1, count, 1)).ravel())
 
 
-def _joined(parts: Sequence[_Part], results: Sequence[Result]) -> Result:
+def _joined(parts: Sequence[_Slice], results: Sequence[Result]) -> Result:
     counts = [len(part.nodes) for part in parts]
     column = stacked([(_numbers(x), n) for (x, _), n in zip(results, counts, strict=True)])
     if not any(failed.any() for _, failed in results):
