@@ -153,7 +153,7 @@ class _Dispatcher(wiring.Component):
         super().__init__(ports)
         self._wire, self._has_address = wire, has_address
         self._is_half_loaded = Signal(name="is_half_loaded")
-        self._leaves_open = Signal(name="leaves_open") if wire.is_endless else Const(0)
+        self._leaves_open = Signal(name="leaves_open")
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -165,7 +165,6 @@ class _Dispatcher(wiring.Component):
 
         ends_frame = self.i.valid & (self.i.payload.ends >= Ends.FRAME)
         ends_request = self.i.valid & (self.i.payload.ends == Ends.REQUEST)
-        recalls = self.is_refused if self._wire.is_endless else Const(0)
         with m.If(~marking):
             m.d.sync += self.marks.payload.eq(ends_request)
         one_hot(
@@ -181,9 +180,11 @@ class _Dispatcher(wiring.Component):
             (in_header, decides & clears, clearing),
             (clearing, self.cleared, in_header),
             (in_header, decides & ~ends_request & ~runs & ~loads, skipping),
-            (skipping, ends_request & ~recalls, in_header),
-            (skipping, ends_request & recalls, marking),
         )
+        if self._wire.is_endless:  # A refused piece has a mark too, at which the journal answers.
+            one_hot(m, (skipping, ends_request & self.is_refused, marking))
+            ends_request &= ~self.is_refused
+        one_hot(m, (skipping, ends_request, in_header))
         return m
 
     def _header(self, m: Module, in_header: Value) -> tuple[Value, Value, Value, Value]:
@@ -271,7 +272,9 @@ class _Dispatcher(wiring.Component):
             ]
             return turn & (port.ready | ~is_whole)
 
-        ends_frame = Mux(self._leaves_open, ends == Ends.FRAME, ends >= Ends.FRAME)
+        ends_frame = ends >= Ends.FRAME
+        if wire.is_endless:
+            ends_frame = Mux(self._leaves_open, ends == Ends.FRAME, ends_frame)
         takes_token = feed(self.tokens, running, wire.token_bytes, ends_frame)
         ends_load = (ends == Ends.REQUEST) & ~self._is_half_loaded
         return takes_token | feed(self.parameters, loading, wire.parameter_bytes, ends_load)
