@@ -127,9 +127,7 @@ def decode_replies(wire: WireFormat, lengths: Counts, bodies: Sequence[bytes]) -
     """Raises ValueError unless the bodies hold one result for each frame of these lengths."""
     if wire.has_status_each:
         results = decode_by_status(wire, bodies)
-        whole = np.count_nonzero(results.status & STATUS_MORE == 0)
-        if not whole == len(results.status) == len(lengths):
-            raise ValueError(f"{whole} frames came back for {len(lengths)}")
+        check_frames(results, len(lengths))
         check_counts(wire, lengths, results.lengths)
         return results
     stream = np.frombuffer(b"".join(bodies), np.uint8)
@@ -150,6 +148,13 @@ def decode_by_status(wire: WireFormat, bodies: Sequence[bytes]) -> ResultBatch:
     is_end[-1:] = True
     lengths = np.diff(np.cumsum(is_result)[is_end], prepend=0)
     return ResultBatch(rows[is_result, :-1], lengths, status[is_end] & (STATUS_EMPTY - 1))
+
+
+def check_frames(results: ResultBatch, count: int, may_go_on: bool = False) -> None:
+    """Raises ValueError unless so many have ended, and no other has begun."""
+    ended = np.count_nonzero(results.status & STATUS_MORE == 0)
+    if ended != count or (len(results.status) > count and not may_go_on):
+        raise ValueError(f"{ended} frames came back for {count}")
 
 
 def check_counts(wire: WireFormat, tokens: Counts, results: Counts) -> None:

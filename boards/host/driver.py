@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -11,7 +12,10 @@ from raspwire.boards.host.codec import (
     ResultBatch,
     TokenBatch,
     bytes_to_words,
+    check_counts,
+    check_frames,
     checked_lengths,
+    decode_by_status,
     decode_replies,
     encode_pieces,
     encode_requests,
@@ -24,7 +28,7 @@ from raspwire.boards.host.window import Traffic
 from raspwire.compiler.errors import CheckFailed, RaspwireError
 from raspwire.compiler.graph.program import FLAGGED, Frame, Outcome, ParameterValues
 from raspwire.compiler.interface.ports import USER_ERROR, USER_LIMIT, Interface
-from raspwire.hdl.link.format import Counters, WireFormat
+from raspwire.hdl.link.format import PIECES_KEPT, Counters, WireFormat
 
 TIMEOUT = 5.0
 """Seconds of silence after which a board is taken to be gone."""
@@ -83,6 +87,54 @@ class Driver:
         if flying:
             yield self._results(pipeline, *flying.popleft())
 
+    def stream(self, stretches: Iterable[Frame]) -> Iterator[Outcome]:
+        """One endless frame, in bounded memory. The outcomes have its results as they come. If
+        the last is flagged, none of them means anything."""
+        if not self._wire.is_endless:
+            raise RaspwireError("the design takes only whole frames", "give --max-len endless")
+        self._check_loaded()
+        fault = None
+        for results in self._stretches(stretches):
+            try:
+                outcomes = [FLAGGED] if results is None else list(self._outcomes(results))
+            except CheckFailed as error:  # A frame that is to be flagged may give any words.
+                fault = error
+                continue
+            if FLAGGED in outcomes:
+                fault = None
+            yield from outcomes if fault is None else ()
+        if fault is not None:
+            raise fault
+
+    def _stretches(self, stretches: Iterable[Frame]) -> Iterator[ResultBatch | None]:
+        """Ends with None if the frame turns out to be outside the problem. It is then left open,
+        and cleared when the board is next used."""
+        wire, pieces, flying = self._wire, Chain(self._session), deque[PendingRun]()
+        tokens = results = 0
+        for stretch, following in pairwise(chain(filter(len, stretches), [()])):
+            codes, goes_on = self._codes(stretch), len(following) > 0
+            tokens += len(stretch)
+            if codes is None or not (goes_on or tokens >= self.interface.problem.min_len):
+                break
+            batch = TokenBatch(words_to_bytes(codes, wire.token_bytes), np.array([len(codes)]))
+            requests = encode_pieces(wire, self._session.capacity, batch, goes_on)
+            flying.extend(pieces.submit(*request) for request in requests)
+            due = len(flying) - PIECES_KEPT * goes_on
+            try:
+                arrived = decode_by_status(
+                    wire, [pieces.reply(flying.popleft()) for _ in range(due)]
+                )
+                results += len(arrived.words)
+                check_frames(arrived, 0 if goes_on else 1, may_go_on=goes_on)
+                if not goes_on:
+                    check_counts(wire, np.array([tokens]), np.array([results]))
+            except ValueError as error:
+                raise _nonsense(error) from None
+            yield arrived
+            if not goes_on:
+                return
+        yield None
+
     def _check_loaded(self) -> None:
         if self.interface.parameters and not self._session.is_loaded:
             raise RaspwireError("the design's parameters are not loaded", "give --load FILE")
@@ -120,13 +172,19 @@ class Driver:
         words: list[int] = []
         lengths, admitted = [], []
         for frame in frames:
-            codes = [code for code in map(problem.vocabulary.encode, frame) if code is not None]
-            admitted.append(problem.min_len <= len(codes) == len(frame) <= problem.max_len)
+            codes = self._codes(frame) or []
+            admitted.append(problem.min_len <= len(codes) <= problem.max_len)
             if admitted[-1]:
                 words += codes
                 lengths.append(len(codes))
         tokens = words_to_bytes(words, self._wire.token_bytes)
         return TokenBatch(tokens, np.array(lengths, np.int64)), admitted
+
+    def _codes(self, frame: Frame) -> list[int] | None:
+        """None unless every token is in the vocabulary."""
+        encode = self.interface.problem.vocabulary.encode
+        codes = [code for code in map(encode, frame) if code is not None]
+        return codes if len(codes) == len(frame) else None
 
     def _outcomes(self, results: ResultBatch) -> Iterator[Outcome]:
         words = bytes_to_words(results.words)

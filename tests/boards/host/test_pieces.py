@@ -1,6 +1,7 @@
 """The driver and an endless core, whose running sum shows any token fed twice or not at all."""
 
 import random
+from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 from raspwire.boards.host.driver import Driver
 from raspwire.compiler.errors import CheckFailed, RaspwireError
+from raspwire.compiler.graph.encoding import Integers
 from raspwire.compiler.limits import ENDLESS
 from raspwire.hdl.link.format import Kind
 from support.link import EndlessBoard, interface
@@ -93,3 +95,34 @@ def test_a_missing_result_is_an_error():
     board._feed = lambda body, kind: feed(body, kind)[2:]
     with pytest.raises(CheckFailed, match="2 results came back for 3 tokens"):
         answers(Driver(board, DESIGN), [[1, 2, 3]])
+
+
+@pytest.mark.parametrize("emit", [None, "last", "some"])
+def test_a_stream_is_read_only_a_little_ahead_of_its_results(emit):
+    design, stretches = interface(max_len=ENDLESS, emit=emit), random_frames(*[1, 0, 300] * 30)
+    board, taken = EndlessBoard(design, noise=0.0005), []
+
+    def reading():
+        for stretch in stretches:
+            taken.extend(stretch)
+            assert len(taken) - board.fed < 1000
+            yield stretch
+
+    outcomes = list(Driver(board, design).stream(reading()))
+    assert [[value for outcome in outcomes for value in outcome.values]] == sums([taken], emit=emit)
+
+
+@pytest.mark.parametrize("stretches", [[], [[1] * 900, [256], [1]], [[1], [1]]])
+def test_a_stream_outside_the_problem_is_flagged_and_harms_no_other(stretches):
+    design = replace(DESIGN, problem=replace(DESIGN.problem, min_len=3))
+    driver = Driver(EndlessBoard(design), design)
+    assert list(driver.stream(stretches))[-1].status == "error"
+    assert answers(driver, [[1, 2, 3]]) == [[1, 3, 6]]
+
+
+def test_a_word_that_stands_for_nothing_is_a_fault_unless_its_frame_is_flagged():
+    design = replace(DESIGN, result=Integers(0, 200))
+    driver, stretches = Driver(EndlessBoard(design), design), [[255, 1], *[[0] * 100] * 9]
+    with pytest.raises(CheckFailed, match=r"255 is outside 0\.\.200"):
+        list(driver.stream(stretches))
+    assert list(driver.stream([*stretches, [256]]))[-1].status == "error"
