@@ -19,6 +19,7 @@ from raspwire.cli.options import (
     LoadOption,
     OutputFolder,
     ProblemOptions,
+    SaveOption,
 )
 from raspwire.cli.terminal import Terminal
 from raspwire.compiler.errors import RaspwireError
@@ -226,8 +227,10 @@ def send(
     target: TargetOptions,
     load: LoadOption,
     inputs: InputOptions,
+    save: SaveOption,
     terminal: Terminal,
     check: Annotated[bool, Option("--check", help="Compare with the reference.")] = False,
+    force: Force = False,
 ) -> None:
     """Send frames to a board, real or simulated, and print its answers."""
     from raspwire.boards.folder import Build
@@ -236,6 +239,7 @@ def send(
 
     made = Build.open(folder)
     sending = Sending(made, load.arrays(), check)
+    file = save.claimed(force, lambda: made.interface.result)
     values = inputs.values(sending.problem, sending.layout, terminal.progress)
     first = next(values)  # an unreadable file is reported before a simulator is built
     with target.connect(made, terminal) as transport:
@@ -243,7 +247,7 @@ def send(
         sending.load(driver)
         start = time.monotonic()
         answers = sending.answers(driver, chain([first], values))
-        terminal.answers(_with_throughput(answers, sending, terminal))
+        terminal.answers(_with_throughput(answers, sending, terminal), file)
         seconds = time.monotonic() - start
         counters = driver.counters()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -19,6 +20,7 @@ from raspwire.cli.options import (
     OtherVerilog,
     OutputFolder,
     ProblemOptions,
+    SaveOption,
     Top,
 )
 from raspwire.cli.terminal import Terminal
@@ -39,7 +41,12 @@ _MISMATCHES_IN_JSON = 20
 
 @command("raspwire run lib:sort 3,1,2")
 def run(
-    problem: ProblemOptions, inputs: InputOptions, expect: ExpectOptions, terminal: Terminal
+    problem: ProblemOptions,
+    inputs: InputOptions,
+    expect: ExpectOptions,
+    save: SaveOption,
+    terminal: Terminal,
+    force: Force = False,
 ) -> None:
     """Evaluate a program with the exact NumPy reference.
 
@@ -59,7 +66,8 @@ def run(
     if are_given:
         values = inputs.values(program.problem, program.layout, terminal.progress)
     arrays = problem.arrays()
-    terminal.answers(reference_answers(program, values, arrays))
+    file = save.claimed(force, lambda: api.compile(program).interface.result)
+    terminal.answers(reference_answers(program, values, arrays), file)
     expect.check(program, arrays, terminal)
 
 
@@ -153,6 +161,7 @@ def sim(
     hardware: HardwareOptions,
     inputs: InputOptions,
     expect: ExpectOptions,
+    save: SaveOption,
     terminal: Terminal,
     random: Annotated[
         int | None,
@@ -183,10 +192,11 @@ def sim(
     trace = (folder or Path("out", top)) / f"{top}.vcd" if waves else None
     if trace is not None:
         Claim({trace: WAVES}, force)  # a refusal should not wait for the compiler
+    circuit = cache(partial(api.compile, program, hardware.hardware(), top=top))
+    file = save.claimed(force, lambda: circuit().interface.result)
     terminal.progress(f"Compiling {problem.source}")
-    circuit = api.compile(program, hardware.hardware(), top=top)
     result = api.simulate(
-        circuit,
+        circuit(),
         given,
         random=random or 0,
         seed=seed,
@@ -197,7 +207,8 @@ def sim(
         force=force,
         progress=terminal.progress,
     )
-    terminal.answers(result.answers if terminal.as_json else result.answers[: len(given)])
+    shows_all = terminal.as_json or file is not None
+    terminal.answers(result.answers if shows_all else result.answers[: len(given)], file)
     if random is not None:
         terminal.report({"inputs": result.inputs}, "")
     if trace is not None:

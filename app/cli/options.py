@@ -8,17 +8,20 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from raspwire.compiler import limits
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.frontends.text import STANDARD_INPUT
+from raspwire.compiler.graph.encoding import Encoding
 from raspwire.compiler.graph.program import Arrays, Layout, Problem
 from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.target.chips import families
 from raspwire.inputs.arrays import read_arrays
-from raspwire.inputs.files import read_frames
+from raspwire.inputs.files import Layer, read_frames
 from raspwire.inputs.text import TextReader
 from raspwire.recipe import Recipe
+from raspwire.saving import ResultFile
 
 if TYPE_CHECKING:
     _FamilyName = str
@@ -170,8 +173,24 @@ class InputOptions:
     ] = None
     file: Annotated[
         Path | None,
-        _input("--inputs", "Frames: .jsonl, .json, .csv, .npy, .npz, text, or - (stdin).", "FILE"),
+        _input(
+            "--inputs",
+            "Frames: .jsonl, .json, .csv, .npy, .npz, .pcap, .pcapng, .bin, .hex, text, "
+            "or - (stdin).",
+            "FILE",
+        ),
     ] = None
+    layer: Annotated[
+        Layer | None, _input("--layer", "Where a captured packet's frame starts. By default, link.")
+    ] = None
+    frame_len: Annotated[
+        str | None,
+        _input("--frame-len", "Cut the file's tokens into frames of N, or make one.", "N|all"),
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.file is None and (self.layer or self.frame_len) is not None:
+            raise RaspwireError("--layer and --frame-len are for a file", "give --inputs FILE")
 
     @property
     def are_given(self) -> bool:
@@ -190,13 +209,36 @@ class InputOptions:
         if self.texts and self.file is not None:
             raise RaspwireError("there are both INPUT arguments and --inputs", "give only one")
         if self.file is not None:
-            return _at_least_one(read_frames(self.file, problem, layout, note), self.file)
+            frames = read_frames(self.file, problem, layout, note, self.layer, self._frame_len())
+            return _at_least_one(frames, self.file)
         if not self.texts:
             raise RaspwireError("there is no input", "give frames as arguments, or --inputs FILE")
         if os.path.isfile(self.texts[0]):  # noqa: PTH113 (Path raises for a very long name)
             note(f"Taking {self.texts[0]} as a frame. To read the file, put --inputs before it.")
         reader = TextReader(None if problem is None else problem.vocabulary)
         return (reader.frame(_unicode(text)) for text in self.texts)
+
+    def _frame_len(self) -> int | Literal["all"] | None:
+        if self.frame_len is None or self.frame_len == "all":
+            return None if self.frame_len is None else "all"
+        is_number = self.frame_len.isdecimal() and len(self.frame_len) < 10
+        if not is_number or not 1 <= int(self.frame_len) <= limits.FRAME_LENGTH:
+            raise RaspwireError(
+                f"--frame-len {self.frame_len:.40} is not the length of a frame",
+                f"give a number of tokens from 1 to {limits.FRAME_LENGTH}, or all",
+            )
+        return int(self.frame_len)
+
+
+@dataclass(frozen=True)
+class SaveOption:
+    save: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write the results to a .jsonl, .csv, .npy or .bin file."),
+    ] = None
+
+    def claimed(self, force: bool, encoding: Callable[[], Encoding]) -> ResultFile | None:
+        return None if self.save is None else ResultFile(self.save, force, encoding)
 
 
 def _at_least_one(values: Iterator[Any], path: Path) -> Iterator[Any]:

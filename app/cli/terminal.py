@@ -1,10 +1,9 @@
 """All that a command prints: results on stdout, as text or one JSON object, the rest on stderr."""
 
 import io
-import json
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from tempfile import TemporaryFile
 from typing import Any, TextIO
@@ -13,8 +12,9 @@ import typer
 
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.graph import numerals
-from raspwire.compiler.graph.atoms import to_python
 from raspwire.frames import Answer
+from raspwire.json_text import json_parts, to_json
+from raspwire.saving import ResultFile
 
 
 class Terminal:
@@ -38,18 +38,29 @@ class Terminal:
         if text and not self.as_json:
             print(text, file=self._stdout)
 
-    def answers(self, answers: Iterable[Answer]) -> None:
-        """A line for each frame, or the lists `outputs` and `status`, in bounded memory."""
-        if not self.as_json:
-            for answer in answers:
-                print(_line(answer), file=self._stdout)
+    def answers(self, answers: Iterable[Answer], file: ResultFile | None = None) -> None:
+        """A line for each frame unless they go to `file`, or else the lists `outputs` and
+        `status`; in bounded memory."""
+        if self.as_json:
+            answers = self._listed(answers)
+        if file is not None:
+            file.write(answers)
+            self.report({"saved": str(file.path)}, file.summary)
             return
+        for answer in answers:
+            if not self.as_json:
+                self._stdout.writelines(_line(answer))
+
+    def _listed(self, answers: Iterable[Answer]) -> Iterator[Answer]:
         outputs, status = self._lists["outputs"], self._lists["status"] = _spool(), _spool()
         separator = ""
         for answer in answers:
-            outputs.write(separator + _to_json(answer.output))
+            parts = json_parts(answer.output)
+            outputs.write(separator + next(parts))
+            outputs.writelines(parts)
             status.write(f'{separator}"{answer.status}"')
             separator = ", "
+            yield answer
 
     def fail(self, error: RaspwireError) -> None:
         typer.secho("error: ", err=True, fg="red", bold=True, nl=False)
@@ -67,36 +78,17 @@ class Terminal:
                     self._stdout.write(f'"{name}": [')
                     shutil.copyfileobj(spool, self._stdout)
                     self._stdout.write("], ")
-            print(_to_json({"ok": True} | self._fields).removeprefix("{"), file=self._stdout)
+            print(to_json({"ok": True} | self._fields).removeprefix("{"), file=self._stdout)
         self._stdout.flush()
-
-
-def _plain(value: Any) -> Any:
-    """For what JSON does not know: NumPy values and fractions."""
-    return value.tolist() if hasattr(value, "tolist") else to_python(value)
-
-
-def _encoder(ensure_ascii: bool) -> Callable[[Any], str]:
-    encode = json.JSONEncoder(ensure_ascii=ensure_ascii, default=_plain).encode
-
-    def checked(value: Any) -> str:
-        try:
-            return encode(value)
-        except ValueError:
-            raise numerals.too_many_digits() from None
-
-    return checked
-
-
-_to_json, _to_text = _encoder(ensure_ascii=True), _encoder(ensure_ascii=False)
 
 
 def _spool() -> TextIO:
     return TemporaryFile("w+", encoding="ascii")
 
 
-def _line(answer: Answer) -> str:
+def _line(answer: Answer) -> Iterator[str]:
     if answer.status == "error":
-        return f"flagged: {answer.reason}"
-    text = _to_text(answer.output)
-    return f"{text} (ran out of steps)" if answer.status == "limit" else text
+        yield f"flagged: {answer.reason}\n"
+        return
+    yield from json_parts(answer.output, is_ascii=False)
+    yield " (ran out of steps)\n" if answer.status == "limit" else "\n"

@@ -1,31 +1,119 @@
 """`--inputs`: the value of each frame in a file, streamed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, Literal, TextIO, TypeAlias
 
 from raspwire.compiler import limits
 from raspwire.compiler.errors import LimitError, Location, RaspwireError
 from raspwire.compiler.frontends.text import SAVE_AS_TEXT, bounded_lines, open_text
 from raspwire.compiler.graph.numerals import read_json
 from raspwire.compiler.graph.program import Layout, Problem
+from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.inputs.arrays import npy_items, read_arrays, to_lists
 from raspwire.inputs.json_files import json_items
 from raspwire.inputs.tables import table_rows
 from raspwire.inputs.text import TextReader
+from raspwire.inputs.words import WordReader
+from raspwire.long_lists import PIECE_ITEMS, LongList, collected, in_pieces
 
 _SAMPLE_ITEMS = 1000
 _NOT_READ = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".zip", ".gz")
+_CAPTURES = (".pcap", ".pcapng", ".cap")
+_XXD_BYTES = 30
+"""On a line of `xxd -p`."""
+
+Layer: TypeAlias = Literal["link", "ip", "transport", "payload"]
 
 
 def read_frames(
-    path: Path, problem: Problem | None, layout: Layout, note: Callable[[str], None]
+    path: Path,
+    problem: Problem | None,
+    layout: Layout,
+    note: Callable[[str], None],
+    layer: Layer | None = None,
+    frame_len: int | Literal["all"] | None = None,
 ) -> Iterator[Any]:
-    """The extension gives the format. Anything unknown is text, with a frame on each line."""
-    reader = TextReader(None if problem is None else problem.vocabulary)
-    grouping = _Grouping(reader, problem, layout)
+    """The extension gives the format, unless a `layer` says that it is a capture. Anything unknown
+    is text, with a frame on each line. With a `frame_len`, the file's own frames do not count."""
+    vocabulary = None if problem is None else problem.vocabulary
+    reader, suffix = TextReader(vocabulary), path.suffix.lower()
+    # To a program that takes characters, these two are text like any other.
+    holds_words = vocabulary is None or reader.is_numeric
+    if layer is not None or suffix in _CAPTURES:
+        frames = _packets(path, vocabulary, layer or "link", note)
+    elif suffix in (".bin", ".raw") and holds_words:
+        return _cut(WordReader.of(vocabulary, path).binary_tokens(path), problem, frame_len)
+    elif suffix == ".hex" and holds_words:
+        frames = _hex_lines(path, WordReader.of(vocabulary, path))
+    else:
+        frames = _values(
+            path, reader, _Grouping(reader, problem, layout, frame_len is not None), note
+        )
+    if frame_len is not None:
+        tokens = (token for frame in frames for token in _joinable(frame, reader, path))
+        return _cut(tokens, problem, frame_len)
+    if suffix == ".hex" and holds_words:
+        return _noting_fragments(frames, (1, _XXD_BYTES), note)
+    return _noting_fragments(frames, (1,), note) if problem and problem.is_endless else frames
+
+
+def _packets(
+    path: Path, vocabulary: Vocabulary | None, layer: Layer, note: Callable[[str], None]
+) -> Iterator[Any]:
+    from raspwire.inputs.captures import capture_frames
+
+    if vocabulary and (vocabulary.features or not TextReader(vocabulary).is_numeric):
+        raise RaspwireError(
+            "a capture holds bytes, not this program's tokens", "give --vocab bytes"
+        )
+    return capture_frames(path, layer, note)
+
+
+def _hex_lines(path: Path, words: WordReader) -> Iterator[Any]:
+    with open_text(path) as file:
+        yield from filter(None, _by_line(file, path, words.hex_tokens))
+
+
+def _joinable(frame: Any, reader: TextReader, path: Path) -> Iterable[Any]:
+    if not isinstance(frame, str | list | LongList):
+        raise RaspwireError(
+            f"{path} holds {frame!r:.40}, which is no list of tokens", "leave out --frame-len"
+        )
+    return frame.encode() if isinstance(frame, str) and reader.is_bytes else frame
+
+
+def _cut(
+    tokens: Iterator[Any], problem: Problem | None, frame_len: int | Literal["all"] | None
+) -> Iterator[Any]:
+    if isinstance(frame_len, int):
+        yield from in_pieces(tokens, frame_len)
+        return
+    longest = limits.FRAME_LENGTH if problem is None else problem.max_len
+    if len(frame := collected(islice(tokens, longest + 1))) > longest:
+        raise LimitError(
+            f"the file is one frame, which is over the limit of {longest} tokens",
+            "cut it into frames with --frame-len N, or give --vocab and a larger --max-len",
+        )
+    if frame:
+        yield frame
+
+
+def _noting_fragments(
+    frames: Iterator[Any], lengths: tuple[int, ...], note: Callable[[str], None]
+) -> Iterator[Any]:
+    """Frames of these lengths are more likely one, which was written over many lines."""
+    first = list(islice(frames, 2))
+    if len(first) == 2 and isinstance(first[0], list) and len(first[0]) in lengths:
+        note("Taking each line as a frame. To make one of them all, give --frame-len all.")
+    yield from chain(first, frames)
+
+
+def _values(
+    path: Path, reader: TextReader, grouping: "_Grouping", note: Callable[[str], None]
+) -> Iterator[Any]:
     suffix = path.suffix.lower()
     if suffix in _NOT_READ:
         raise RaspwireError(f"{path} is a workbook or an archive", "save it as CSV, or unpack it")
@@ -77,7 +165,10 @@ def _text_line(reader: TextReader, text: str) -> Any:
 class _Grouping:
     """Decides whether the items of a list are frames, or the tokens of a single frame."""
 
-    def __init__(self, reader: TextReader, problem: Problem | None, layout: Layout) -> None:
+    def __init__(
+        self, reader: TextReader, problem: Problem | None, layout: Layout, is_cut: bool
+    ) -> None:
+        self._has_any_length = is_cut or (problem is not None and problem.is_endless)
         self._reader = reader
         self._problem = problem
         self._layout = layout
@@ -93,6 +184,9 @@ class _Grouping:
             is_sure = has_text and not has_numbers and len(tokens) >= _SAMPLE_ITEMS
             if is_sure or isinstance(item, list | dict):
                 break
+            if self._has_any_length and len(tokens) == PIECE_ITEMS:
+                pieces = chain([tokens], in_pieces(items))
+                return iter([LongList(map(self._reader.stored_frame, pieces))])
             _check_length(tokens)
         else:
             if has_numbers or (tokens and not has_text):
@@ -106,6 +200,8 @@ class _Grouping:
                 return chain([first], items)
             sample = [first, *islice(items, _SAMPLE_ITEMS)]
             if self._is_shaped_as_a_frame(sample):
+                if self._has_any_length:
+                    return iter([collected(chain(sample, items))])
                 sample += islice(items, limits.FRAME_LENGTH)
                 _check_length(sample)
                 return iter([sample])

@@ -37,20 +37,27 @@ def read_text(path: Path, max_bytes: int = TEXT_BYTES) -> str:
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
-    """The same text, as a stream."""
+def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
     try:
         is_pipe = path == STANDARD_INPUT
         with open(sys.stdin.fileno() if is_pipe else path, "rb", closefd=not is_pipe) as raw:
+            yield raw
+    except OSError as error:
+        raise unreadable(path, error) from None
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
+    """The text of `read_text`, as a stream."""
+    try:
+        with open_bytes(path) as raw:
             yield _as_text(raw)
     except UnicodeDecodeError as error:
         nearby = error.object[max(0, error.start - 12) : error.end + 12]
         raise RaspwireError(
             f"{path} is not {error.encoding.upper()} text near {nearby!r}",
-            f"{SAVE_AS_TEXT}; give an array the extension .npy or .npz",
+            f"{SAVE_AS_TEXT}; give an array the extension .npy or .npz, other data .pcap or .bin",
         ) from None
-    except OSError as error:
-        raise unreadable(path, error) from None
 
 
 def bounded_lines(file: TextIO, path: Path) -> Iterator[str]:
