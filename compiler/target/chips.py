@@ -48,6 +48,17 @@ class Delays:
 
 
 @dataclass(frozen=True)
+class LutRam:
+    """The smallest bank, with one port to write and one to read."""
+
+    words: int
+    bits: int
+    luts: int
+    most_luts: float
+    """The share of a chip's LUTs that can be RAM."""
+
+
+@dataclass(frozen=True)
 class Target:
     """One chip. Its capacities set the price of each resource; the rest is its family's."""
 
@@ -58,7 +69,7 @@ class Target:
     """Where the search for a clock starts."""
     block_shapes: tuple[tuple[int, int], ...]
     """(words, bits)."""
-    has_lut_ram: bool
+    lut_ram: LutRam | None
     pairs_lut_and_ff: bool
     """Whether a flip-flop takes up the LUT in front of it."""
     carry_overhead: int
@@ -86,10 +97,10 @@ def chips_of(family: str) -> dict[str, Target]:
         name: Target(
             name,
             family,
-            Resources(chip["luts"], chip["luts"], chip["brams"], chip["dsps"]),
+            Resources(chip["luts"], chip.get("ffs", chip["luts"]), chip["brams"], chip["dsps"]),
             chip["first_clock_mhz"],
             tuple((words, bits) for words, bits in facts["block_shapes"]),
-            facts["has_lut_ram"],
+            facts["lut_ram"] and LutRam(**facts["lut_ram"]),
             facts["pairs_lut_and_ff"],
             facts["carry_overhead"],
             facts["dsp_bits"],

@@ -21,6 +21,8 @@ class Area:
     ffs: float = 0
     brams: int = 0
     dsps: int = 0
+    ram_luts: float = 0
+    """Those of `luts` that are RAM."""
 
     def __add__(self, other: "Area") -> "Area":
         return Area(
@@ -28,17 +30,19 @@ class Area:
             self.ffs + other.ffs,
             self.brams + other.brams,
             self.dsps + other.dsps,
+            self.ram_luts + other.ram_luts,
         )
 
     def price(self, target: Target) -> float:
         """Mostly the share of the scarcest resource, which is what limits a chip."""
         has = target.resources
-        shares = self.luts / has.luts, self.ffs / has.ffs, self.brams / has.brams
+        luts = max(self.luts, self.ram_luts / target.lut_ram.most_luts if target.lut_ram else 0)
+        shares = luts / has.luts, self.ffs / has.ffs, self.brams / has.brams
         return max(shares) + sum(shares) / 4
 
 
 def styles(target: Target) -> list[Style]:
-    return [style for style in Style if target.has_lut_ram or style is not Style.LUT_RAM]
+    return [style for style in Style if target.lut_ram or style is not Style.LUT_RAM]
 
 
 def ram_area(words: int, width: int, style: Style, target: Target) -> Area:
@@ -49,8 +53,10 @@ def ram_area(words: int, width: int, style: Style, target: Target) -> Area:
         )
     if style is Style.REGISTERS:
         return Area(words + (words - 1) * width * 0.8, (words + 1) * width)
-    banks = ceil(words / 16)  # of 16 x 4 bits, each in six LUTs
-    return Area(banks * (6 * ceil(width / 4) + 1) + (banks - 1) * width * 0.8, width)
+    assert target.lut_ram is not None
+    banks = ceil(words / target.lut_ram.words)
+    luts = banks * target.lut_ram.luts * ceil(width / target.lut_ram.bits)
+    return Area(luts + banks + (banks - 1) * width * 0.8, width, ram_luts=luts)
 
 
 def cheapest_ram(words: int, width: int, target: Target) -> Style:
