@@ -38,6 +38,9 @@ wheel-check: simulator yosys
 test-slow: test-tools verilator
 	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null || \
 		scripts/system-package chromium
+	@# Debian keeps icetime's chip data in a package of its own.
+	@[ ! -d /usr/share/fpga-icestorm ] || [ -d /usr/share/fpga-icestorm/chipdb ] || \
+		scripts/system-package chipdb
 	$(BIN)/python scripts/check-install git
 	PATH="$(CURDIR)/$(BIN):$(VERILATOR)/bin:$$PATH" \
 		$(BIN)/python -m pytest -n $(JOBS) -m slow

@@ -19,7 +19,7 @@ import raspwire as rw
 from raspwire.compiler.target.chips import Delays, default_target
 
 FAMILIES = Path(__file__).parents[1] / "compiler" / "target"
-CLOCKS_MHZ = {"ecp5": (90, 300), "ice40": (25, 100)}
+CLOCKS_MHZ = {"ecp5": (90, 300), "ice40": (25, 100), "gowin": (40, 160)}
 """Many cells to a stage, and one."""
 PULL = 0.1
 """Towards the present values, which settles the delays that no critical path tells apart."""

@@ -15,15 +15,28 @@ PLATFORM_FILE = "board_platform.py"
 """The name of a user's platform file in a build folder."""
 
 
+ANY_ADAPTER_BAUD = 115_200
+
+
+@dataclass(frozen=True)
+class Bridge:
+    """An FTDI chip through which a board is programmed."""
+
+    usb_product: int
+    channels: int
+    uart_channel: int | None
+    """Counted from 0. None if the board's UART goes elsewhere."""
+    cable: str | None = None
+    """openFPGALoader's name for it, unless the board's name implies it."""
+
+
 @dataclass(frozen=True)
 class Programmer:
     loader_board: str
     """openFPGALoader's name for the board."""
-    usb_product: int
-    """Of the FTDI chip that it is programmed through."""
+    bridges: tuple[Bridge, ...]
+    """Revisions of a board may differ. The first is assumed when none is plugged in."""
     has_sram_mode: bool = True
-    cable: str | None = None
-    """For a board with no programmer of its own, the adapter to assume."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +48,10 @@ class Board:
     """Of the board's FTDI bridge. None for an adapter that is not known."""
     programmer: Programmer | None = None
     """None leaves programming to the platform."""
+    usual_baud: int = ANY_ADAPTER_BAUD
+    """The highest that works on Linux, macOS and Windows."""
+    held_high: tuple[tuple[str, str], ...] = ()
+    """Pins that must not float, each as a resource and one of its signals."""
 
     @cached_property
     def _class(self) -> Any:
@@ -62,7 +79,8 @@ class Board:
 
     @cached_property
     def device(self) -> str:
-        return str(getattr(self.platform(), "device", None))
+        platform = self.platform()  # Amaranth calls a Gowin chip a family
+        return str(getattr(platform, "device", None) or getattr(platform, "family", None))
 
     @property
     def part(self) -> Target:
@@ -80,29 +98,58 @@ class Board:
         return float(resource.clock.frequency) / 1e6
 
 
-def _board(name: str, platform_class: str, max_baud: int | None, programmer: Programmer) -> Board:
-    return Board(name, f"amaranth_boards.{platform_class}", max_baud, programmer)
+def _board(
+    name: str, platform_class: str, max_baud: int | None, programmer: Programmer, **facts: Any
+) -> Board:
+    facts.setdefault("usual_baud", _MACOS_BAUD if max_baud else ANY_ADAPTER_BAUD)
+    return Board(name, f"amaranth_boards.{platform_class}", max_baud, programmer, **facts)
 
 
-_FT2232H, _FT231X = 12_000_000, 3_000_000
-_ICE40 = Programmer("ice40_generic", 0x6010)
-_ICE40_FLASH_ONLY = Programmer("ice40_generic", 0x6010, has_sram_mode=False)
-_ULX3S = Programmer("ulx3s", 0x6015)
-_ECPIX5 = Programmer("ecpix5", 0x6010)
-_COLORLIGHT = Programmer("colorlight", 0x6014, cable="ft232")
+_HIGH_SPEED, _FULL_SPEED = 12_000_000, 3_000_000
+_MACOS_BAUD = 3_000_000
+"""Where Apple's driver for FTDI bridges stops."""
+
+_FT2232 = Bridge(0x6010, channels=2, uart_channel=1)
+_FT4232 = Bridge(0x6011, channels=4, uart_channel=2, cable="ft4232")
+_FT232 = Bridge(0x6014, channels=1, uart_channel=None, cable="ft232")
+_FT231X = Bridge(0x6015, channels=1, uart_channel=0)
+CABLES = {"ft2232": _FT2232, "ft4232": _FT4232, "ft232": _FT232, "ft231X": _FT231X}
+"""Those of openFPGALoader's that show as serial ports."""
+
+_ICE40 = Programmer("ice40_generic", (_FT2232,))
+_ICE40_FLASH_ONLY = Programmer("ice40_generic", (_FT2232,), has_sram_mode=False)
+_ULX3S = Programmer("ulx3s", (_FT231X,))
+_ECPIX5 = Programmer("ecpix5", (_FT2232, _FT4232))
+_COLORLIGHT = Programmer("colorlight", (_FT232,))
+_TANG_NANO = Programmer("tangnano9k", (_FT2232,))
+
+
+def _ulx3s(size: int) -> Board:
+    # With its GPIO0 left floating, the ESP32 beside the chip is reported to restart the board.
+    platform_class, held_high = f"ulx3s:ULX3S_{size}F_Platform", (("esp32", "gpio0"),)
+    return _board(f"ulx3s-{size}f", platform_class, _FULL_SPEED, _ULX3S, held_high=held_high)
+
 
 BOARDS = (
-    _board("icebreaker", "icebreaker:ICEBreakerPlatform", _FT2232H, _ICE40_FLASH_ONLY),
-    _board("icestick", "icestick:ICEStickPlatform", _FT2232H, _ICE40_FLASH_ONLY),
-    _board("ice40-hx8k", "ice40_hx8k_b_evn:ICE40HX8KBEVNPlatform", _FT2232H, _ICE40),
-    _board("ulx3s-12f", "ulx3s:ULX3S_12F_Platform", _FT231X, _ULX3S),
-    _board("ulx3s-25f", "ulx3s:ULX3S_25F_Platform", _FT231X, _ULX3S),
-    _board("ulx3s-45f", "ulx3s:ULX3S_45F_Platform", _FT231X, _ULX3S),
-    _board("ulx3s-85f", "ulx3s:ULX3S_85F_Platform", _FT231X, _ULX3S),
-    _board("ecpix5-45f", "ecpix5:ECPIX545Platform", _FT2232H, _ECPIX5),
-    _board("ecpix5-85f", "ecpix5:ECPIX585Platform", _FT2232H, _ECPIX5),
+    _board("icebreaker", "icebreaker:ICEBreakerPlatform", _HIGH_SPEED, _ICE40_FLASH_ONLY),
+    _board("icestick", "icestick:ICEStickPlatform", _HIGH_SPEED, _ICE40_FLASH_ONLY),
+    _board("ice40-hx8k", "ice40_hx8k_b_evn:ICE40HX8KBEVNPlatform", _HIGH_SPEED, _ICE40),
+    *map(_ulx3s, (12, 25, 45, 85)),
+    _board("ecpix5-45f", "ecpix5:ECPIX545Platform", _HIGH_SPEED, _ECPIX5),
+    _board("ecpix5-85f", "ecpix5:ECPIX585Platform", _HIGH_SPEED, _ECPIX5),
     _board(
         "colorlight-5a-75b", "colorlight_5a75b_r7_0:Colorlight_5A75B_R70Platform", None, _COLORLIGHT
+    ),
+    Board("colorlight-5a-75b-v8", "raspwire.boards.platforms:Colorlight5A75BV8", None, _COLORLIGHT),
+    # Its JTAG is wired as the ULX3S's, whose name older releases of openFPGALoader know too.
+    _board("icepi-zero", "icepi_zero:IcepiZero1_3Platform", _FULL_SPEED, _ULX3S),
+    # A microcontroller imitates its bridge, and users report mixed luck at higher rates.
+    _board(
+        "tang-nano-9k",
+        "tang_nano_9k:TangNano9kPlatform",
+        _FULL_SPEED,
+        _TANG_NANO,
+        usual_baud=ANY_ADAPTER_BAUD,
     ),
 )
 

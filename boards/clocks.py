@@ -34,7 +34,8 @@ class Clock:
 def fastest_clock(board: Board, at_most_mhz: float) -> Clock:
     """Never faster than asked, because the core is pipelined for that."""
     source = board.oscillator_mhz
-    settings = flow_of(board.part.family).pll_settings(source)
+    flow = flow_of(board.part.family)
+    settings = flow.pll_settings(source) if flow.has_pll(board.platform()) else []
     clocks = [Clock(source), *(Clock(*setting) for setting in settings)]
     slow_enough = [clock for clock in clocks if clock.mhz <= at_most_mhz * (1 + 1e-4)]
     if not slow_enough:

@@ -6,18 +6,19 @@ import subprocess
 from dataclasses import dataclass
 from typing import Literal
 
-from serial.tools import list_ports
-
-from raspwire.boards.catalogue import Board, Programmer
+from raspwire.boards.catalogue import CABLES, Board, Bridge, Programmer
 from raspwire.boards.families import flow_of
 from raspwire.boards.folder import Build
 from raspwire.boards.toolchain import system_tool
+from raspwire.boards.usb import FTDI, plugged_in
 from raspwire.compiler.errors import CheckFailed, RaspwireError
 
-_FTDI = 0x0403
-_CABLE_PRODUCTS = {"ft2232": 0x6010, "ft4232": 0x6011, "ft232": 0x6014, "ft231X": 0x6015}
 _NO_DEVICE = r"Can't find iCE FTDI|device not found|No USB devices found"
 _NO_PERMISSION = r"usb_open\(\) failed|inappropriate permissions|LIBUSB_ERROR_ACCESS"
+_PROTECTED = r"block protection is set"
+_FAILED = r"(?m)\b(FAIL|Fail)\s*$|[Vv]erification failed"
+"""What openFPGALoader may say of one step, and yet go on and exit with 0."""
+_READ_BACK_WRONG = r"Found difference between flash and file|[Vv]erification failed"
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,10 @@ class Flashing:
     memory: Literal["sram", "flash", "unknown"]
     command: tuple[str, ...]
     """Empty for a user's platform, which programs itself."""
-    usb_product: int | None = None
+    bridges: tuple[Bridge, ...] = ()
     serial: str | None = None
+    configured: str = ""
+    """A pattern for the programmer's word that the chip runs."""
 
     def describe(self) -> str:
         return {
@@ -43,7 +46,7 @@ class Flashing:
         if not self.command:
             _program_by_platform(self.build, self.board)
             return
-        attached = _attached(self.usb_product)
+        attached = [chip.name for chip in plugged_in(self.bridges, self.serial)]
         if len(attached) > 1 and self.serial is None:
             raise RaspwireError(
                 f"{len(attached)} devices could be the {self.board.name}: {', '.join(attached)}",
@@ -57,11 +60,11 @@ class Flashing:
             text=True,
             errors="replace",
         )
-        if done.returncode != 0:
-            is_attached = self.serial in attached if self.serial else bool(attached)
-            raise self._explain(done.stdout, is_attached)
+        said = done.stdout
+        if done.returncode or re.search(_FAILED, said) or not re.search(self.configured, said):
+            raise self._explain(said, done.returncode, bool(attached))
 
-    def _explain(self, output: str, is_attached: bool) -> RaspwireError:
+    def _explain(self, output: str, status: int, is_attached: bool) -> RaspwireError:
         is_unseen = re.search(_NO_DEVICE, output)
         # iceprog says the same of a device that it may not open as of none.
         if re.search(_NO_PERMISSION, output) or (is_unseen and is_attached):
@@ -76,47 +79,74 @@ class Flashing:
                 "connect it with a data cable; for another JTAG adapter, give --cable",
             )
         tail = "\n".join(output.strip().splitlines()[-6:])
-        return CheckFailed(
-            f"programming failed:\n{tail}",
-            f"check the board's power and jumpers, then try `{shlex.join(self.command)}`",
-        )
+        if re.search(_PROTECTED, output):
+            return CheckFailed(
+                f"the {self.board.name}'s flash is write-protected", "add --unprotect to lift that"
+            )
+        remedy = f"check the board's power and jumpers, then try `{shlex.join(self.command)}`"
+        if re.search(_READ_BACK_WRONG, output):
+            remedy = f"the flash may be write-protected: add --unprotect; or else {remedy}"
+        if status == 0:
+            return CheckFailed(
+                f"{self.command[0]} exited with 0, but did not say that the chip is configured:\n"
+                f"{tail}",
+                remedy,
+            )
+        return CheckFailed(f"programming failed:\n{tail}", remedy)
 
 
 def plan_flashing(
-    build: Build, to_flash: bool = False, serial: str | None = None, cable: str | None = None
+    build: Build,
+    to_flash: bool = False,
+    serial: str | None = None,
+    cable: str | None = None,
+    *,
+    unprotect: bool = False,
 ) -> Flashing:
-    """To SRAM where the board allows it, unless `to_flash`. Touches no hardware."""
+    """To SRAM where the board allows it, unless `to_flash`. Opens no device."""
     build.read(build.record.bitstream)
     board = build.board()
     programmer = board.programmer
     if programmer is None:
-        if to_flash or serial or cable:
+        if to_flash or serial or cable or unprotect:
             raise RaspwireError(
                 f"{board.name} is programmed by its own platform, which takes no options",
                 f"drop them, or give {build.bitstream} to a programmer yourself",
             )
         return Flashing(build, board, "unknown", ())
     to_sram = programmer.has_sram_mode and not to_flash
-    product = programmer.usb_product if cable is None else _CABLE_PRODUCTS.get(cable)
-    own = flow_of(board.part.family).programmer
-    if own is not None and cable is None and _is_preferred(own.tool):
-        command = [own.tool, *own.options(to_sram, _FTDI, programmer.usb_product, serial)]
+    if unprotect and to_sram:
+        raise RaspwireError("only a flash is protected", "add --to-flash, or drop --unprotect")
+    flow = flow_of(board.part.family)
+    bridges = programmer.bridges
+    if cable is not None:
+        bridges = (CABLES[cable],) if cable in CABLES else ()
+    if (own := flow.programmer) and cable is None and _is_preferred(own.tool):
+        options = own.options(to_sram, FTDI, bridges[0].usb_product, serial)
+        command, configured = [own.tool, *options, *[own.unprotect] * unprotect], own.configured
     else:
         command = _loader_command(programmer, to_sram, serial, cable)
+        command, configured = command + ["--unprotect-flash"] * unprotect, flow.configured
     # An absolute path is never taken for an option.
     command.append(str(build.bitstream.absolute()))
-    return Flashing(build, board, "sram" if to_sram else "flash", tuple(command), product, serial)
+    memory: Literal["sram", "flash"] = "sram" if to_sram else "flash"
+    return Flashing(build, board, memory, tuple(command), bridges, serial, configured)
 
 
 def _loader_command(
     programmer: Programmer, to_sram: bool, serial: str | None, cable: str | None
 ) -> list[str]:
     command = ["openFPGALoader", "--board", programmer.loader_board]
-    if cable := cable or programmer.cable:
+    if cable := cable or _bridge_of_this_revision(programmer, serial).cable:
         command += ["--cable", cable]
     if serial is not None:
         command += ["--ftdi-serial", serial]
     return [*command, *(["--write-sram"] if to_sram else ["--write-flash", "--verify"])]
+
+
+def _bridge_of_this_revision(programmer: Programmer, serial: str | None) -> Bridge:
+    usual, *others = programmer.bridges
+    return next((chip.bridge for chip in plugged_in(others, serial)), usual) if others else usual
 
 
 def _is_preferred(tool: str) -> bool:
@@ -129,17 +159,6 @@ def _is_installed(name: str) -> bool:
     except RaspwireError:
         return False
     return True
-
-
-def _attached(product: int | None) -> list[str]:
-    """The serial number of each such FTDI chip, or the name of its port if it has none."""
-    chips = {}
-    for port in sorted(list_ports.comports()):
-        if (port.vid, port.pid) == (_FTDI, product):
-            # The ports of one chip differ only after the colon.
-            place = (port.location or port.serial_number or port.device).partition(":")[0]
-            chips[place] = port.serial_number or port.device
-    return list(chips.values())
 
 
 def _program_by_platform(build: Build, board: Board) -> None:

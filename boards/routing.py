@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import ceil, inf
 from typing import Any, NamedTuple
 
 from raspwire.boards.catalogue import Board
@@ -19,6 +20,8 @@ from raspwire.compiler.interface.ports import Interface
 from raspwire.compiler.target.chips import RESOURCE_NAMES, Resources
 
 REPORT = "report.json"
+_NETLIST = "netlist.v"
+_RING = "raspwire_ring"
 _REMEDIES = {
     "luts": "lower --max-len or --vocab, raise --fold, lower --clock",
     "ffs": "lower --clock or --max-len, raise --fold",
@@ -84,6 +87,34 @@ def route_board(
 ) -> Routed:
     """Builds a bitstream round the Verilog module `CORE`, whether or not it meets timing."""
     flow = flow_of(board.part.family)
+    files, commands = _plan(board, link, interface, core, clock, dsps, seed)
+    return _route(flow, files, commands, board_products(flow), progress)
+
+
+def synthesise_board(
+    board: Board,
+    link: Link,
+    interface: Interface,
+    core: str,
+    clock: Clock,
+    *,
+    dsps: bool,
+    progress: Progress = silently,
+) -> str:
+    """The netlist that `route_board` gives to the router, as Verilog."""
+    files, (synthesis, *_) = _plan(board, link, interface, core, clock, dsps, seed=1)
+    # A simulator wakes every reader of a vector when one bit changes, and pins are never unknown.
+    script = "setundef -zero -undriven -params; splitnets; opt_clean -purge; "
+    script += f"write_verilog -noattr {_NETLIST}"
+    job = Job(files, [[*synthesis, "-p", script]], [_NETLIST], find_tools(["yosys"]))
+    return job.run(progress)[_NETLIST].decode()
+
+
+def _plan(
+    board: Board, link: Link, interface: Interface, core: str, clock: Clock, dsps: bool, seed: int
+) -> tuple[Mapping[str, str | bytes], list[Sequence[str]]]:
+    """The files, and the commands that synthesise, route and pack."""
+    flow = flow_of(board.part.family)
     platform = board.platform()
     platform.add_file(f"{CORE}.sv", core)
     plan = platform.prepare(
@@ -92,10 +123,12 @@ def route_board(
         emit_src=False,
         verbose=True,
         synth_opts=flow.synthesis(dsps and board.part.resources.dsps > 0),
-        nextpnr_opts=" ".join(_routing_options(clock.mhz, seed)),
+        nextpnr_opts=" ".join(_routing_options(flow, clock.mhz, seed)),
     )
-    commands = json.loads(plan.files[f"build_{TOP}.json"])["commands"]
-    return _route(flow, plan.files, commands, board_products(flow), progress)
+    files = {**plan.files, **flow.retiming.inputs}
+    files[f"{TOP}.ys"] += f"\n{flow.retiming.script}\n"
+    commands = json.loads(files[f"build_{TOP}.json"])["commands"]
+    return files, [flow.mended_command(command) for command in commands]
 
 
 def bitstream_name(flow: Flow) -> str:
@@ -129,13 +162,20 @@ def route_core(
     listing = f"read_verilog -sv -lib core.v; select {top}; write_json ports.json"
     job = Job({"core.v": verilog}, [["yosys", "-p", listing]], ["ports.json"], tools)
     ports = json.loads(job.run()["ports.json"])["modules"][top]["ports"]
-    script = "read_verilog -sv core.v ring.v; "
-    script += f"synth_{family} {flow.synthesis(dsps)} -top raspwire_ring; "
-    if flow.pinless_needs_no_ports:
-        script += "delete -port raspwire_ring/port_*; "
-    options = [*flow.pinless_options, "--json", "ring.json", *_routing_options(clock_mhz, seed)]
-    commands = [["yosys", "-p", f"{script}write_json ring.json"], [flow.router, *options]]
-    files = {"core.v": verilog, "ring.v": _ring(top, ports)}
+    synthesis = f"synth_{family} {flow.synthesis(dsps)} -top {_RING}"
+    script = [
+        "read_verilog -sv core.v ring.v",
+        flow.pinless_script.format(synthesis=synthesis, top=_RING, ports=f"{_RING}/port_*"),
+        flow.retiming.script,
+        "write_json ring.json",
+    ]
+    router = [flow.router, *flow.pinless_options, "--json", "ring.json"]
+    commands = [
+        ["yosys", "-p", "; ".join(filter(None, script))],
+        router + _routing_options(flow, clock_mhz, seed),
+    ]
+    files = {"core.v": verilog, "ring.v": _ring(top, ports), **flow.pinless_files}
+    files |= flow.retiming.inputs
     return _route(flow, files, commands, _logs(flow), progress)
 
 
@@ -153,12 +193,12 @@ def _ring(top: str, ports: Mapping[str, Any]) -> str:
             body.append(f"wire {size} {inner}; always @(posedge clk) {pin} <= {inner};")
         connections.append(f".\\{name} ({inner})")
     instance = f"\\{top} core({', '.join(connections)});"
-    return "\n".join([f"module raspwire_ring({', '.join(outer)});", *body, instance, "endmodule\n"])
+    return "\n".join([f"module {_RING}({', '.join(outer)});", *body, instance, "endmodule\n"])
 
 
-def _routing_options(clock_mhz: float, seed: int) -> list[str]:
+def _routing_options(flow: Flow, clock_mhz: float, seed: int) -> list[str]:
     timing = ["--freq", f"{clock_mhz:.3f}", "--timing-allow-fail"]
-    return [*timing, "--seed", str(seed), "--report", REPORT]
+    return [*timing, "--seed", str(seed), "--report", REPORT, *flow.retiming.options]
 
 
 def _route(
@@ -169,7 +209,7 @@ def _route(
     progress: Progress,
 ) -> Routed:
     tools = find_tools(flow.tools)
-    job = Job(files, commands, products, tools)
+    job = Job(files, commands, [*products, *flow.retiming.files], tools)
     try:
         made = job.run(progress)
     except ToolFailed as failure:
@@ -177,12 +217,17 @@ def _route(
     report = json.loads(made[REPORT])
     used, _ = _utilisation(flow, made[f"{flow.router}.log"].decode(errors="replace"))
     versions = {name: tool.version for name, tool in tools.items()}
-    return Routed(used, _clocks(report), critical_path(report), made, versions)
+    router = next(command for command in commands if command[0] == flow.router)
+    least_period = flow.retiming.least_period(made, router)
+    kept = {name: made[name] for name in products}
+    return Routed(used, _clocks(report, least_period), critical_path(report), kept, versions)
 
 
-def _clocks(report: Mapping[str, Any]) -> list[ClockTiming]:
+def _clocks(report: Mapping[str, Any], least_period: float = 0) -> list[ClockTiming]:
+    limit = 1000 / least_period if least_period else inf
     clocks = [
-        ClockTiming(name, c["achieved"], c["constraint"]) for name, c in report["fmax"].items()
+        ClockTiming(name, min(clock["achieved"], limit), clock["constraint"])
+        for name, clock in report["fmax"].items()
     ]
     if not clocks:
         raise CheckFailed("nextpnr timed no clock", "run `raspwire doctor`")
@@ -192,9 +237,11 @@ def _clocks(report: Mapping[str, Any]) -> list[ClockTiming]:
 def _utilisation(flow: Flow, log: str) -> tuple[Resources, Resources]:
     """Used and available. Unlike the report, nextpnr's log has them when placement fails too."""
     used, available = dict.fromkeys(RESOURCE_NAMES, 0), dict.fromkeys(RESOURCE_NAMES, 0)
-    for cell, count, supply in re.findall(r"(\w+): +(\d+)/ *(\d+) +\d+%", log):
-        if kind := flow.cell_resources.get(cell):
-            used[kind], available[kind] = int(count), int(supply)
+    lines = {cell: counts for cell, *counts in re.findall(r"(\w+): +(\d+)/ *(\d+) +\d+%", log)}
+    for cell, (kind, size) in flow.cell_resources.items():
+        if cell in lines:
+            count, available[kind] = (ceil(size * int(number)) for number in lines[cell])
+            used[kind] += count
     if flow.paired_ffs and (shared := re.findall(flow.paired_ffs, log)):
         used["ffs"], available["ffs"] = sum(map(int, shared)), available["luts"]
     return Resources(**used), Resources(**available)

@@ -23,7 +23,7 @@ class Tool:
     name: str
     command: tuple[str, ...]
     version: str
-    """Starts with "YoWASP" or "system"."""
+    """Starts with "YoWASP", "system" or the name of a Python package."""
 
     @property
     def is_yowasp(self) -> bool:
@@ -106,6 +106,12 @@ def _yowasp_tool(name: str) -> Tool | None:
         version = metadata.version(package)
     except metadata.PackageNotFoundError:
         return None
+    for flow in flows().values():
+        if module := flow.python_tools.get(name):
+            home = module.partition(".")[0]
+            return Tool(
+                name, (sys.executable, "-P", "-m", module), f"{home} {metadata.version(home)}"
+            )
     entry = f"{package}.run_{name.replace('-', '_')}"
     script = f"import sys, {package}; sys.exit({entry}(sys.argv[1:]))"
     return Tool(name, (sys.executable, "-P", "-c", script), f"YoWASP {version}")

@@ -3,7 +3,7 @@
 from typing import Any, Protocol, Self
 
 from amaranth.hdl import ClockDomain, Elaboratable, Module
-from amaranth.lib import wiring
+from amaranth.lib import io, wiring
 
 from raspwire.boards.catalogue import Board
 from raspwire.boards.clocks import Clock, ClockAndReset
@@ -51,4 +51,8 @@ class BoardTop(Elaboratable):
         m.submodules.link = link
         m.submodules.socket = socket = CoreSocket(self._interface, CORE)
         wiring.connect(m, link.core, socket)
+        for resource, signal in self._board.held_high:
+            pin = getattr(platform.request(resource, dir="-"), signal)
+            m.submodules[f"{resource}_{signal}"] = buffer = io.Buffer("o", pin)
+            m.d.comb += buffer.o.eq(1)
         return m

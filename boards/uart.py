@@ -17,7 +17,6 @@ from raspwire.hdl.link.serial import SerialLink
 from raspwire.hdl.link.socket import core_signature
 from raspwire.hdl.link.uart import MIN_CLOCKS_PER_BIT
 
-_ANY_ADAPTER_BAUD = 115_200
 _LOWEST_BAUD = 1200
 _BRIDGE_TOLERANCE = 0.01
 
@@ -25,7 +24,9 @@ _BRIDGE_TOLERANCE = 0.01
 @dataclass(frozen=True)
 class Uart:
     baud: int | None = None
-    """None takes the highest rate that both the board's bridge and the clock support."""
+    """None takes the highest rate that the clock supports, and the bridge on every system."""
+    fastest: bool = False
+    """With no `baud`, the highest that the bridge supports on any system."""
 
     clock_mhz = None
 
@@ -34,7 +35,14 @@ class Uart:
             raise RaspwireError(f"{board.name} has no UART", "add a UARTResource to the platform")
         highest = _highest_baud(board.max_baud, clock)
         if self.baud is None:
-            return Uart(highest if board.max_baud else min(highest, _ANY_ADAPTER_BAUD))
+            if not self.fastest:
+                return Uart(_highest_baud(board.usual_baud, clock))
+            if board.max_baud is None:
+                raise RaspwireError(
+                    f"the UART adapter of {board.name} is yours, and its top rate is not known",
+                    f"give --baud a number up to {highest}",
+                )
+            return Uart(highest)
         if not _LOWEST_BAUD <= self.baud <= highest:
             raise RaspwireError(
                 f"{board.name} at {clock.mhz:.4g} MHz cannot run at {self.baud} baud",

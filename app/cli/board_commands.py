@@ -41,7 +41,11 @@ BuildFolder = Annotated[Path, Argument(metavar="DIR", help="A folder that `build
 class LinkOptions:
     link: Annotated[Literal["uart", "udp"], Option(help="How a host reaches the board.")] = "uart"
     baud: Annotated[
-        int | None, Option(metavar="N", help="By default, the highest that the board supports.")
+        str | None,
+        Option(
+            metavar="N",
+            help="Or max, the bridge's highest. By default, one that works on every system.",
+        ),
     ] = None
     ip: Annotated[
         str | None, Option(metavar="ADDRESS", help=f"The board's. By default, {DEFAULT_IP}.")
@@ -60,7 +64,14 @@ class LinkOptions:
         if self.link == "uart":
             if (self.ip, self.udp_port, self.mac) != (None, None, None):
                 raise RaspwireError("a UART has no network address", "add --link udp")
-            return Uart(self.baud)
+            if self.baud is None or self.baud == "max":
+                return Uart(fastest=self.baud == "max")
+            try:
+                return Uart(int(self.baud))
+            except ValueError:
+                raise RaspwireError(
+                    f"{self.baud!r} is not a baud rate", "give --baud a whole number, or max"
+                ) from None
         if self.baud is not None:
             raise RaspwireError("Ethernet has no baud rate", "drop --baud")
         ip = DEFAULT_IP if self.ip is None else self.ip
@@ -93,7 +104,8 @@ def build(
 
     board = find_board(board_name)
     if hardware.family not in (None, board.part.family):
-        raise RaspwireError(f"{board.name} is an {board.part.family} board", "drop --family")
+        article = "an" if board.part.family[0] in "aeiou" else "a"
+        raise RaspwireError(f"{board.name} is {article} {board.part.family} board", "drop --family")
     recipe, program, arrays = open_checked(problem, expect, terminal)
     parameters = None if arrays is None else parameters_for(program, arrays)
     folder = folder or Path("out", f"{module_name(None, program.name)}-{board.name}")
@@ -151,13 +163,16 @@ def flash(
     cable: Annotated[
         str | None, Option(metavar="NAME", help="One of `openFPGALoader --list-cables`.")
     ] = None,
+    unprotect: Annotated[
+        bool, Option("--unprotect", help="Lift the flash's write protection first.")
+    ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only show the command.")] = False,
 ) -> None:
     """Program a board: its SRAM where it allows that, and otherwise its flash."""
     from raspwire.boards.flash import plan_flashing
     from raspwire.boards.folder import Build
 
-    flashing = plan_flashing(Build.open(folder), to_flash, serial, cable)
+    flashing = plan_flashing(Build.open(folder), to_flash, serial, cable, unprotect=unprotect)
     what = f"{flashing.build.bitstream} on the {flashing.board.name} {flashing.describe()}"
     fields = {"command": flashing.command, "memory": flashing.memory, "dry_run": dry_run}
     if dry_run:
@@ -165,7 +180,7 @@ def flash(
         return
     terminal.progress(f"Putting {what}")
     flashing.run()
-    terminal.report(fields, f"Put {what}")
+    terminal.report(fields, f"Put {what}\nNext: raspwire selftest {shlex.quote(str(folder))}")
 
 
 @dataclass(frozen=True)
@@ -177,6 +192,9 @@ class TargetOptions:
     virtual: Annotated[bool, Option("--virtual", help="Simulate the board.")] = False
     bitstream: Annotated[
         bool, Option("--bitstream", help="With --virtual: simulate an unpacked iCE40 bitstream.")
+    ] = False
+    netlist: Annotated[
+        bool, Option("--netlist", help="With --virtual: simulate what synthesis made.")
     ] = False
     simulator: Annotated[
         Literal["icarus", "verilator"] | None, Option(help="With --virtual. By default, icarus.")
@@ -191,9 +209,9 @@ class TargetOptions:
             raise RaspwireError(
                 "there must be one board", "give --port DEVICE, --udp HOST or --virtual"
             )
-        if not self.virtual and (self.bitstream or self.simulator):
+        if not self.virtual and (self.bitstream or self.netlist or self.simulator):
             raise RaspwireError(
-                "only a virtual board is simulated", "drop --bitstream and --simulator"
+                "only a virtual board is simulated", "drop --bitstream, --netlist and --simulator"
             )
 
     def connect(self, build: "Build", terminal: Terminal) -> AbstractContextManager["Transport"]:
@@ -211,7 +229,10 @@ class TargetOptions:
             return closing(SerialTransport(self.port, link["baud"]))
         from raspwire.sim.virtual.board import virtual_board
 
-        return virtual_board(build, self.bitstream, self.simulator or "icarus", terminal.progress)
+        simulator = self.simulator or "icarus"
+        return virtual_board(
+            build, self.bitstream, simulator, terminal.progress, netlist=self.netlist
+        )
 
     def patience(self) -> float:
         if self.virtual:
@@ -235,6 +256,7 @@ def send(
     """Send frames to a board, real or simulated, and print its answers."""
     from raspwire.boards.folder import Build
     from raspwire.boards.host.driver import Driver
+    from raspwire.boards.host.greeting import seconds_to_answer, silence
     from raspwire.sending import Sending
 
     made = Build.open(folder)
@@ -243,6 +265,8 @@ def send(
     values = inputs.values(sending.problem, sending.layout, terminal.progress)
     first = next(values)  # an unreadable file is reported before a simulator is built
     with target.connect(made, terminal) as transport:
+        if target.udp is not None and seconds_to_answer(transport, target.patience()) is None:
+            raise silence(transport, target.patience())
         driver = Driver(transport, made.interface, target.patience())
         sending.load(driver)
         start = time.monotonic()

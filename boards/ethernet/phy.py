@@ -11,6 +11,7 @@ from amaranth_boards.colorlight_5a75b_r7_0 import Colorlight_5A75B_R70Platform
 from amaranth_boards.ecpix5 import ECPIX545Platform, ECPIX585Platform
 
 from raspwire.boards.catalogue import Board
+from raspwire.boards.platforms import Colorlight5A75BV8
 from raspwire.compiler.errors import RaspwireError
 from raspwire.hdl.ethernet.link import CLOCK_MHZ
 from raspwire.hdl.ethernet.mac import GMII, RECEIVE_DOMAIN
@@ -34,12 +35,13 @@ class Phy:
 
 
 _KSZ9031 = Phy(receive_delay_ns=0, transmit_delay_ns=2, reset_ms=10, pulls_up_straps=True)
-# The board's only clock comes by way of a PHY, so a reset could stop the clock that ends it.
-_B50612D = Phy(receive_delay_ns=2, transmit_delay_ns=0, reset_ms=0)
+# A Colorlight's only clock comes by way of a PHY, so a reset could stop the clock that ends it.
+_B50612D = _RTL8211F = Phy(receive_delay_ns=2, transmit_delay_ns=0, reset_ms=0)
 _PHYS = {
     ECPIX545Platform: _KSZ9031,
     ECPIX585Platform: _KSZ9031,
     Colorlight_5A75B_R70Platform: _B50612D,
+    Colorlight5A75BV8: _RTL8211F,
 }
 
 
@@ -50,7 +52,7 @@ def find_phy(board: Board) -> Phy:
             return phy
     raise RaspwireError(
         f"{board.name} has no Gigabit Ethernet port that raspwire knows",
-        "use --link uart, or the board ecpix5-45f, ecpix5-85f or colorlight-5a-75b",
+        "use --link uart, or an ECPIX-5 or a Colorlight of `raspwire boards`",
     )
 
 

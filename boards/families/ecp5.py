@@ -1,8 +1,19 @@
 """Lattice ECP5, through Trellis."""
 
+import json
+from collections.abc import Mapping, Sequence
+
 from amaranth.hdl import Const, Instance, Signal
 
-from raspwire.boards.families.flow import Flow, PllSetting, PllSite
+from raspwire.boards.families.flow import Flow, PllSetting, PllSite, Retiming
+
+_BLOCKS_FILE = "blocks.json"
+
+# Least periods in nanoseconds by speed grade, from Trellis's timing tables. A RAM's is twice its
+# least pulse. A multiplier's is its setup time when only its output has a register.
+_RAM = {"6": 4.718, "7": 3.934, "8": 3.684}
+_RAM_READING_BEFORE_WRITING = {"6": 6.470, "7": 5.162, "8": 4.670}
+_MULTIPLIER = {"6": 3.486, "7": 3.061, "8": 2.635}
 
 
 def _pll_settings(source: float) -> list[PllSetting]:
@@ -43,6 +54,21 @@ def _pll(site: PllSite) -> Instance:
     )
 
 
+def _least_period(files: Mapping[str, bytes], router: Sequence[str]) -> float:
+    """nextpnr times the paths to and from a hard block, but none between its own registers."""
+    speed = router[router.index("--speed") + 1]
+    periods = [0.0]
+    for module in json.loads(files[_BLOCKS_FILE])["modules"].values():
+        for cell in module["cells"].values():
+            if cell["type"] == "MULT18X18D":
+                periods.append(_MULTIPLIER[speed])
+            elif "READBEFOREWRITE" in cell["parameters"].values():
+                periods.append(_RAM_READING_BEFORE_WRITING[speed])
+            else:
+                periods.append(_RAM[speed])
+    return max(periods)
+
+
 FLOW = Flow(
     title="ECP5",
     router="nextpnr-ecp5",
@@ -54,13 +80,18 @@ FLOW = Flow(
     synthesis_options="-nowidelut",
     synthesis_options_without_dsps="-nowidelut -nodsp",
     pinless_options=("--85k", "--speed", "6", "--out-of-context"),
+    retiming=Retiming(
+        _least_period, [_BLOCKS_FILE], f"json -o {_BLOCKS_FILE} t:DP16KD t:PDPW16KD t:MULT18X18D"
+    ),
     cell_resources={
-        "TRELLIS_COMB": "luts",
-        "TRELLIS_FF": "ffs",
-        "DP16KD": "brams",
-        "MULT18X18D": "dsps",
+        "TRELLIS_COMB": ("luts", 1),
+        "TRELLIS_FF": ("ffs", 1),
+        "DP16KD": ("brams", 1),
+        "MULT18X18D": ("dsps", 1),
     },
     pll_settings=_pll_settings,
     pll=_pll,
     least_uart_buffer=4096,
+    configured=r"(Disable configuration|Refresh):\s*DONE",
+    cell_models=("ecp5/common_sim.vh", "ecp5/ccu2c_sim.vh", "ecp5/cells_sim.v"),
 )

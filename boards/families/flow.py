@@ -1,7 +1,7 @@
 """What a family's module must say. It imports no Amaranth, which a host can do without."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 PllSetting: TypeAlias = tuple[float, tuple[int, ...]]
@@ -23,12 +23,29 @@ class PllSite(NamedTuple):
     """With `clock`, the signals to drive."""
 
 
+class Retiming(NamedTuple):
+    """Makes up for what nextpnr leaves untimed."""
+
+    least_period: Callable[[Mapping[str, bytes], Sequence[str]], float]
+    """In nanoseconds, from `files` and the router's command."""
+    files: Sequence[str]
+    script: str = ""
+    options: Sequence[str] = ()
+    """With `script`, which follows synthesis, what makes Yosys and the router write the files."""
+    inputs: Mapping[str, str] = {}
+    """The files that `script` reads."""
+
+
 class OwnProgrammer(NamedTuple):
     """A program that is preferred to openFPGALoader."""
 
     tool: str
     options: Callable[[bool, int, int, str | None], list[str]]
     """From whether to write SRAM, and the USB vendor, product and serial number."""
+    unprotect: str
+    """The option that lifts the flash's write protection."""
+    configured: str
+    """A pattern for its word that the chip runs."""
 
 
 class Unpacker(NamedTuple):
@@ -40,9 +57,6 @@ class Unpacker(NamedTuple):
     """From the names of the bitstream, the pin file, the chip's package and the module."""
     mended: Callable[[str], str]
     """The Verilog as a simulator takes it."""
-    models: str
-    """Of its cells: a file in Yosys's share folder."""
-    defines: Mapping[str, object]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +68,8 @@ class Flow:
     packer: str
     yowasp_package: str
     """It holds the router and the packer."""
+    python_tools: Mapping[str, str] = field(default_factory=dict)
+    """Those that come with that package as Python modules, each with its module."""
     other_tools: Mapping[str, str]
     """Those that YoWASP lacks, each with the way to install it."""
     unversioned_tools: Sequence[str] = ()
@@ -64,22 +80,32 @@ class Flow:
     synthesis_options: str
     """For Yosys's `synth_FAMILY`."""
     synthesis_options_without_dsps: str
+    mended_command: Callable[[Sequence[str]], Sequence[str]] = lambda command: command
+    """One of Amaranth's, as today's tools take it."""
     pinless_options: Sequence[str]
     """For the router, to place a core with no pins on the chip that the family is priced as."""
-    pinless_needs_no_ports: bool = False
-    """Whether the ports must be deleted first."""
-    cell_resources: Mapping[str, str]
-    """For each kind of cell in the router's log, the field of `Resources` that counts it."""
+    pinless_script: str = "{synthesis}"
+    """For Yosys. It may delete `{ports}`, which are all but `clk` of the module `{top}`."""
+    pinless_files: Mapping[str, str] = field(default_factory=dict)
+    retiming: Retiming
+    cell_resources: Mapping[str, tuple[str, float]]
+    """For each kind of cell in the router's log, the field of `Resources` and its weight."""
     paired_ffs: str | None = None
     """If flip-flops are no cells of their own, a pattern for their counts in that log."""
 
     pll_settings: Callable[[float], Iterable[PllSetting]]
     """From the oscillator's MHz. Of those for the same clock, the best comes first."""
+    has_pll: Callable[[Any], bool] = lambda platform: True
     pll: Callable[[PllSite], Any]
     """Makes the `Instance`."""
     least_uart_buffer: int
     """In bytes, a power of two: three block RAMs."""
+    configured: str
+    """A pattern for openFPGALoader's word that the chip runs."""
     programmer: OwnProgrammer | None = None
+    cell_models: Sequence[str]
+    """Files in Yosys's share folder, which model the cells of the fabric."""
+    model_defines: Mapping[str, object] = field(default_factory=dict)
     unpacker: Unpacker | None = None
 
     @property

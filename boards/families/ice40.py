@@ -1,15 +1,33 @@
 """Lattice iCE40, through IceStorm."""
 
+import json
 import re
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from amaranth.hdl import Const, Instance
 
-from raspwire.boards.families.flow import Flow, OwnProgrammer, PllSetting, PllSite, Unpacker
+from raspwire.boards.families.flow import (
+    Flow,
+    OwnProgrammer,
+    PllSetting,
+    PllSite,
+    Retiming,
+    Unpacker,
+)
+from raspwire.boards.timing import DELAYS_FILE, CellPin, DelayGraph
 
 _PLL_PADS = {("SG48", "35")}
 """Pins whose ordinary input is lost when the PLL is on, so that the PLL must own the pad."""
+_WITHOUT_PLL = {"CB81", "CM36", "CM49", "QN48", "SWG16TR", "VQ100"}
+"""Packages of the 1K chips."""
 _FILTER_BOUNDS = (17, 26, 44, 66, 101)
 _INSTALL_ICESTORM = "install IceStorm: `apt install fpga-icestorm`"
+
+_ROUTED_FILE = "routed.json"
+# In nanoseconds, from IceStorm's timing tables. Only the UP5K has multipliers.
+_MULTIPLYING, _ADDING, _CLOCK_TO_PRODUCT = 9.05, 5.15, 2.12
+_JITTER = 0.1
 
 
 def _pll_settings(source: float) -> list[PllSetting]:
@@ -46,6 +64,64 @@ def _pll(site: PllSite) -> Instance:
     )
 
 
+def _least_period(files: Mapping[str, bytes], router: Sequence[str]) -> float:
+    graph = DelayGraph(files[DELAYS_FILE].decode())
+    (module,) = json.loads(files[_ROUTED_FILE])["modules"].values()
+    _follow_swapped_inputs(graph, module)
+    for cell, inputs, outputs in graph.cells("ICESTORM_DSP"):
+        _time_multiplier(graph, cell, inputs, outputs, module["cells"][cell]["parameters"])
+    return graph.slowest_path() + _JITTER
+
+
+def _follow_swapped_inputs(graph: DelayGraph, module: Mapping[str, Any]) -> None:
+    """The router swaps a LUT's inputs, which differ in speed, and times them as if it had not."""
+    routes = "".join(net["attributes"].get("ROUTING", "") for net in module["netnames"].values())
+    swaps = re.findall(r"(\d+)\.(\d+)\.lutff_(\d):in_(\d)\.->\.[\d.]+lutff_\d:in_(\d)_lut", routes)
+    wired_to = {(f"X{x}/Y{y}/lc{z}", f"I{named}"): int(real) for x, y, z, real, named in swaps}
+    cells = [cell for cell, _, _ in graph.cells("ICESTORM_LC")]
+    delays, setups = dict[str, float](), dict[str, float]()
+    for cell in cells:
+        delays |= {pin.port: ns for pin, ns in graph.arcs[CellPin(cell, "O")].items()}
+        pins = (CellPin(cell, f"I{number}") for number in range(4))
+        setups |= {pin.port: graph.setups[pin] for pin in pins if pin in graph.setups}
+    for cell in cells:
+        place = module["cells"][cell]["attributes"]["NEXTPNR_BEL"]
+        for pin in (CellPin(cell, f"I{number}") for number in range(4)):
+            if (real := wired_to.get((place, pin.port))) is None:
+                continue
+            for table, known in (graph.arcs[CellPin(cell, "O")], delays), (graph.setups, setups):
+                if pin in table:
+                    table[pin] = max(table[pin], known.get(f"I{real}", 0))
+            carry = graph.arcs[CellPin(cell, "COUT")]
+            if pin in carry:
+                carry[pin] = max(carry.values())
+
+
+def _time_multiplier(
+    graph: DelayGraph,
+    cell: str,
+    inputs: set[CellPin],
+    outputs: set[CellPin],
+    settings: Mapping[str, str],
+) -> None:
+    """nextpnr takes each of its pins for a register, with nothing between them."""
+    selected = int(settings["BOTOUTPUT_SELECT"], 2)
+    has_middle_register = int(settings["PIPELINE_16x16_MULT_REG2"], 2)
+    ends_in_register = selected == 1 or (selected == 3 and has_middle_register)
+    product = CellPin(cell, "product")
+    graph.launches[product] = _CLOCK_TO_PRODUCT + _MULTIPLYING
+    for pin in inputs:
+        if re.fullmatch(r"[A-D]_\d+", pin.port) and not int(settings[f"{pin.port[0]}_REG"], 2):
+            graph.arcs[product][pin] = _MULTIPLYING if pin.port[0] in "AB" else _ADDING
+        else:
+            graph.setups[pin] = _CLOCK_TO_PRODUCT
+    for pin in outputs:
+        graph.launches[pin] = _CLOCK_TO_PRODUCT
+        if not ends_in_register:
+            graph.arcs[pin][product] = 0
+    graph.setups[product] = 0
+
+
 def _iceprog_options(to_sram: bool, vendor: int, product: int, serial: str | None) -> list[str]:
     device = [] if serial is None else ["-d", f"s:{vendor:#06x}:{product:#06x}:{serial}"]
     return ["-S"] * to_sram + device
@@ -75,18 +151,26 @@ FLOW = Flow(
     synthesis_options_without_dsps="",
     pinless_options=("--up5k", "--package", "sg48", "--pcf-allow-unconstrained"),
     # nextpnr-ice40 has no out-of-context mode, but does not mind undriven nets.
-    pinless_needs_no_ports=True,
-    cell_resources={"ICESTORM_LC": "luts", "ICESTORM_RAM": "brams", "ICESTORM_DSP": "dsps"},
+    pinless_script="{synthesis}; delete -port {ports}",
+    retiming=Retiming(
+        _least_period,
+        [DELAYS_FILE, _ROUTED_FILE],
+        options=["--sdf", DELAYS_FILE, "--write", _ROUTED_FILE],
+    ),
+    cell_resources={
+        "ICESTORM_LC": ("luts", 1),
+        "ICESTORM_RAM": ("brams", 1),
+        "ICESTORM_DSP": ("dsps", 1),
+    },
     paired_ffs=r"(\d+) LCs used as (?:LUT4 and DFF|DFF only)",
     pll_settings=_pll_settings,
+    has_pll=lambda platform: platform.package.upper() not in _WITHOUT_PLL,
     pll=_pll,
     least_uart_buffer=1024,
-    programmer=OwnProgrammer("iceprog", _iceprog_options),
-    unpacker=Unpacker(
-        "icebox_vlog",
-        _unpacking,
-        _without_redeclared_ports,
-        models="ice40/cells_sim.v",
-        defines={"NO_ICE40_DEFAULT_ASSIGNMENTS": 1},
-    ),
+    configured=r"(?i)Wait for CDONE:?\s*DONE",
+    # It prints the pin's level several times, and only the last counts.
+    programmer=OwnProgrammer("iceprog", _iceprog_options, "-p", r"(?s)cdone: high(?!.*cdone:)"),
+    cell_models=("ice40/cells_sim.v",),
+    model_defines={"NO_ICE40_DEFAULT_ASSIGNMENTS": 1},
+    unpacker=Unpacker("icebox_vlog", _unpacking, _without_redeclared_ports),
 )

@@ -22,6 +22,14 @@ _POLL_SECONDS = 0.005  # fixed, because pyserial reconfigures the port when its 
 _STUCK_SECONDS = 600
 
 
+class Diagnosed(RaspwireError):
+    """`cause` says it again without the user's names for things, as a bug report may."""
+
+    def __init__(self, cause: str, message: str, remedy: str) -> None:
+        super().__init__(message, remedy)
+        self.cause = cause
+
+
 def frame(packet: bytes) -> bytes:
     checked = packet + zlib.crc32(packet).to_bytes(link.CRC_BYTES, "little")
     return _END + checked.replace(_ESCAPE, _ESCAPED_ESCAPE).replace(_END, _ESCAPED_END) + _END
@@ -45,18 +53,19 @@ class Deframer:
 
 class SerialTransport:
     def __init__(self, device: str, baud: int) -> None:
-        self.name = device
+        self.name, self.baud = device, baud
+        self.bytes_heard = 0
         self.bytes_per_second = baud / 10
         self.advice = (
-            f"check that the board is flashed with this build and that {device} is its UART (of "
-            f"a bridge's two ports, the second); on a noisy line, build with --baud below {baud}"
+            f"check that the board is flashed with this build and that {device} is its UART (which "
+            f"`raspwire selftest` finds); on a noisy line, build with --baud below {baud}"
         )
         try:
             self._port = serial.Serial(
                 device, baud, timeout=_POLL_SECONDS, write_timeout=_STUCK_SECONDS, exclusive=True
             )
         except (OSError, ValueError) as error:
-            raise _cannot_open(device, error) from None
+            raise _cannot_open(device, baud, error) from None
         # An FTDI bridge otherwise holds a short reply back for 16 ms. Only Linux can be asked.
         with suppress(AttributeError, NotImplementedError, ValueError):
             self._port.set_low_latency_mode(True)
@@ -72,6 +81,7 @@ class SerialTransport:
         while not self._packets:
             with self._explaining_failure():
                 data = self._port.read(max(1, self._port.in_waiting))
+            self.bytes_heard += len(data)
             self._packets.extend(self._deframer.feed(data))
             if time.monotonic() >= deadline:
                 break
@@ -90,17 +100,34 @@ class SerialTransport:
             ) from None
 
 
-def _cannot_open(device: str, error: Exception) -> RaspwireError:
+def usb_ports() -> str:
+    return ", ".join(sorted(port.device for port in list_ports.comports() if port.vid))
+
+
+def _cannot_open(device: str, baud: int, error: Exception) -> Diagnosed:
     number = getattr(error, "errno", None)
-    if number in (errno.EACCES, errno.EPERM):
-        return RaspwireError(
-            f"you may not open {device}",
-            "join the group that owns it (often dialout or uucp), and log in again",
+    # On Windows, pyserial gives only the text of an error, and a port in use is "denied".
+    if number in (errno.EBUSY, errno.EAGAIN) or "PermissionError" in str(error):
+        return Diagnosed(
+            "the port is in use", f"{device} is in use", "close the other program that has it open"
         )
-    if number in (errno.EBUSY, errno.EAGAIN):
-        return RaspwireError(f"{device} is in use", "close the other program that has it open")
-    ports = ", ".join(sorted(port.device for port in list_ports.comports() if port.vid))
+    if number in (errno.EACCES, errno.EPERM):
+        return Diagnosed(
+            "no permission to open the port",
+            f"you may not open {device}: no permission",
+            "add the udev rule of docs/boards.md, or join the group that owns it (often dialout "
+            "or uucp) and log in again",
+        )
+    if number == errno.EINVAL or isinstance(error, ValueError):
+        return Diagnosed(
+            "the driver refuses the baud rate",
+            f"the driver of {device} refuses {baud} baud",
+            "build with a lower --baud: on macOS, 3000000 at most",
+        )
+    ports = usb_ports()
     remedy = f"give --port one of {ports}" if ports else "plug the board in, or use --virtual"
-    if number == errno.ENOENT:
-        return RaspwireError(f"there is no serial port {device}", remedy)
-    return RaspwireError(f"cannot use {device} as a serial port: {error}", remedy)
+    if number == errno.ENOENT or "FileNotFoundError" in str(error):
+        return Diagnosed("no board is at that port", f"there is no serial port {device}", remedy)
+    return Diagnosed(
+        "that is no serial port", f"cannot use {device} as a serial port: {error}", remedy
+    )

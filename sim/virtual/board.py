@@ -16,7 +16,12 @@ from raspwire.boards.jobs import Progress, silently
 from raspwire.compiler.errors import RaspwireError
 from raspwire.sim.runner import Simulation
 from raspwire.sim.simulators import Simulator, VerilogModel
-from raspwire.sim.virtual.chips import VirtualChip, board_top, unpacked_bitstream
+from raspwire.sim.virtual.chips import (
+    VirtualChip,
+    board_top,
+    synthesised_netlist,
+    unpacked_bitstream,
+)
 from raspwire.sim.virtual.settings import ADDRESS_FILE, SETTINGS_VARIABLE, BenchSettings
 from raspwire.sim.virtual.uart import VirtualUart
 from raspwire.sim.virtual.udp import VirtualUdp
@@ -49,10 +54,18 @@ def virtual_board(
     bitstream: bool = False,
     simulator: Simulator = "icarus",
     progress: Progress = silently,
+    *,
+    netlist: bool = False,
 ) -> Iterator[Transport]:
-    """A transport to the build's board top, or to its bitstream, running under cocotb."""
-    chip = unpacked_bitstream(build, progress) if bitstream else board_top(build)
-    what = "an unpacked bitstream" if bitstream else "the board top"
+    """A transport to the build's board top, netlist or bitstream, running under cocotb."""
+    if bitstream and netlist:
+        raise RaspwireError("one thing is simulated at a time", "drop --bitstream or --netlist")
+    if bitstream:
+        what, chip = "an unpacked bitstream", unpacked_bitstream(build, progress)
+    elif netlist:
+        what, chip = "the synthesised netlist", synthesised_netlist(build, progress)
+    else:
+        what, chip = "the board top", board_top(build)
     progress(f"simulating {what} in {simulator}; it differs from the bitstream to be flashed:")
     for difference in chip.differences:
         progress(f"  {difference}")

@@ -1,7 +1,7 @@
 // Models of the chip's cells that a board top instantiates. They model logic, not timing.
 
 module SB_IO #(parameter PIN_TYPE = 0, PULLUP = 0, IO_STANDARD = "") (
-    inout PACKAGE_PIN, input OUTPUT_ENABLE, input D_OUT_0, output D_IN_0);
+    inout PACKAGE_PIN, input CLOCK_ENABLE, input OUTPUT_ENABLE, input D_OUT_0, output D_IN_0);
   assign D_IN_0 = PACKAGE_PIN;
   if (PIN_TYPE[5:2] != 0) assign PACKAGE_PIN = D_OUT_0;
 endmodule
@@ -17,6 +17,14 @@ endmodule
 
 module OBZ (input I, input T, output O);
   assign O = T ? 1'bz : I;
+endmodule
+
+module IBUF (input I, output O);
+  assign O = I;
+endmodule
+
+module TBUF (input I, input OEN, output O);
+  assign O = OEN ? 1'bz : I;
 endmodule
 
 // A PLL passes its input through, so a bench drives the oscillator's pin at the PLL's output rate.
@@ -43,4 +51,10 @@ module EHXPLLL #(parameter CLKI_DIV = 0, CLKFB_DIV = 0, FEEDBK_PATH = "",
     input RST, input STDBY, input CLKI, input CLKFB, output CLKOP, output CLKOS, output LOCK);
   raspwire_pll pll (CLKI, CLKOS, LOCK);
   assign CLKOP = 0;
+endmodule
+
+module rPLL #(parameter DEVICE = "", FCLKIN = "", IDIV_SEL = 0, FBDIV_SEL = 0, ODIV_SEL = 0) (
+    input CLKIN, input CLKFB, input RESET, input RESET_P, input [5:0] FBDSEL, IDSEL, ODSEL,
+    input [3:0] PSDA, DUTYDA, FDLY, output CLKOUT, output LOCK);
+  raspwire_pll pll (CLKIN, CLKOUT, LOCK);
 endmodule

@@ -25,7 +25,8 @@ class VirtualUdp:
     def model(self, chip: VirtualChip, record: BuildRecord) -> VerilogModel:
         cells = resources.files(__package__).joinpath("ddr_cells.v").read_text()
         sources = {**chip.sources, "ddr_cells.v": cells}
-        sources[VIRTUAL_FILE] = _with_loops_for_zeros(sources[VIRTUAL_FILE])
+        if VIRTUAL_FILE in sources:
+            sources[VIRTUAL_FILE] = _with_loops_for_zeros(sources[VIRTUAL_FILE])
         return replace(chip, sources=sources).on_bench(record, _PINS)
 
     def connect(self, address: str) -> UdpTransport:

@@ -10,6 +10,8 @@ from raspwire.boards.folder import Build
 from support.builds import SMALL_SORT, built, skip_routing
 from support.command_line import raspwire
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
 
 def build(folder, *arguments, board="icebreaker"):
     return raspwire("build", *arguments, "--board", board, "-o", folder)
@@ -25,7 +27,7 @@ def test_the_board_sets_the_family_and_the_multipliers(tmp_path, monkeypatch):
 
 def test_a_clock_that_closes_is_picked_and_the_baud_follows_it(tmp_path, monkeypatch):
     tries = skip_routing(monkeypatch, lambda clock, seed: 32)
-    report = built(tmp_path, *SMALL_SORT)
+    report = built(tmp_path, *SMALL_SORT, "--baud", "max")
     assert [mhz for mhz, _, _ in tries] == [48, 30]
     assert (report["clock_mhz"], report["link"]["baud"]) == (30, 3_428_571)
 
@@ -91,12 +93,19 @@ def test_an_interrupted_build_leaves_the_last_one(tmp_path, monkeypatch):
         ("--multipliers 9", "has 8 DSP blocks"),
         ("--lanes all --no-flow-control", "must be able to stall"),
         ("--clock 5", "cannot make a clock as slow"),
+        ("--baud fast", "is not a baud rate"),
         ("--baud 0", "cannot run at 0 baud"),
     ],
 )
 def test_bad_options_are_refused(tmp_path, options, message):
     done = build(tmp_path, *SMALL_SORT, *options.split())
     assert (done.status, message in done.stderr) == (2, True)
+
+
+def test_the_ulx3s_holds_its_esp32s_boot_pin_high(tmp_path, monkeypatch):
+    skip_routing(monkeypatch)
+    built(tmp_path, "lib:parity", "--max-len", 4, board="ulx3s-12f")
+    assert "esp32_0__gpio0__io" in (tmp_path / "virtual.v").read_text().partition(";")[0]
 
 
 def test_a_real_build_meets_timing_and_is_cached(tmp_path, monkeypatch):
@@ -116,6 +125,18 @@ def test_a_real_build_meets_timing_and_is_cached(tmp_path, monkeypatch):
 def test_the_sort_of_32_bytes_meets_timing(tmp_path, board):
     report = built(tmp_path, "lib:sort", "--vocab", "0..255", "--max-len", 32, board=board)
     assert report["fmax_mhz"] >= report["clock_mhz"] >= 36
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "source", ["lib:sort", EXAMPLES / "generate_copy.py"], ids=["sort", "copy"]
+)
+@pytest.mark.parametrize("board", ["tang-nano-9k", "icepi-zero", "colorlight-5a-75b-v8"])
+def test_a_core_meets_timing_and_passes_its_self_test(tmp_path, board, source):
+    link = ["--link", "udp"] * board.startswith("colorlight")
+    report = built(tmp_path, source, *link, board=board)
+    assert report["fmax_mhz"] >= report["clock_mhz"] >= (125 if link else 54)
+    assert raspwire("selftest", tmp_path, "--virtual", "--json").json["ok"]
 
 
 @pytest.mark.slow

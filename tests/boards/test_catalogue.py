@@ -1,4 +1,6 @@
+import re
 import subprocess
+import sys
 
 import pytest
 from amaranth_boards.icestick import ICEStickPlatform
@@ -12,15 +14,15 @@ from support.command_line import raspwire
 from support.link import interface
 
 
-def baud(board, mhz, asked=None):
-    return Uart(asked).settled(find_board(board), WireFormat(interface()), Clock(mhz)).baud
+def baud(board, mhz, asked=None, fastest=False):
+    return Uart(asked, fastest).settled(find_board(board), WireFormat(interface()), Clock(mhz)).baud
 
 
 def test_boards_are_listed_with_their_resources():
     listed = {board["name"]: board for board in raspwire("boards", "--json").json["boards"]}
     assert list(listed) == [board.name for board in BOARDS]
     assert listed["icebreaker"]["resources"] == {"luts": 5280, "ffs": 5280, "brams": 30, "dsps": 8}
-    assert "ecpix5-85f         LFE5UM5G-85F  83,640" in raspwire("boards").stdout
+    assert "ecpix5-85f            LFE5UM5G-85F  83,640" in raspwire("boards").stdout
 
 
 def test_a_platform_may_be_a_class_or_the_place_of_one(tmp_path):
@@ -37,7 +39,7 @@ def test_a_platform_may_be_a_class_or_the_place_of_one(tmp_path):
         ("ecpix5", "did you mean ecpix5-45f or ecpix5-85f"),
         ("missing.py:Board", "cannot load missing.py"),
         ("json:Board", "json does not define 'Board'"),
-        ("amaranth_boards.tang_nano_9k:TangNano9kPlatform", "cannot build for the chip"),
+        ("amaranth_boards.arty_a7:ArtyA7_35Platform", "cannot build for the chip"),
     ],
 )
 def test_a_bad_board_is_explained(name, message):
@@ -59,6 +61,22 @@ def test_a_clock_is_never_faster_than_asked_nor_much_slower(board):
         assert 0.9 * mhz < fastest_clock(board, mhz).mhz <= mhz * 1.0001
 
 
+@pytest.mark.parametrize("mhz", [36, 54, 72, 94.5])
+def test_gowin_dividers_agree_with_apicula(mhz):
+    command = [sys.executable, "-m", "apycula.gowin_pll", "-i", "27", "-o", str(mhz)]
+    said = subprocess.check_output(command, text=True)
+    reference, feedback, vco = map(int, re.findall(r"DIV_SEL\((\d+)\)", said))
+    theirs = Clock(mhz, (reference + 1, feedback + 1, vco))
+    assert fastest_clock(find_board("tang-nano-9k"), mhz) == theirs
+
+
+def test_a_package_with_no_pll_runs_from_its_oscillator():
+    class Bare(ICEStickPlatform):
+        package = "VQ100"
+
+    assert fastest_clock(find_board(Bare), 96) == Clock(12)
+
+
 def test_the_oscillator_needs_no_pll_and_is_the_floor_on_ice40():
     assert fastest_clock(find_board("icebreaker"), 15) == Clock(12)
     with pytest.raises(RaspwireError, match="give --clock 12 or more"):
@@ -73,16 +91,24 @@ def test_the_oscillator_needs_no_pll_and_is_the_floor_on_ice40():
         ("icestick", 72, 8_000_000),
         ("ecpix5-85f", 100, 12_000_000),
         ("ulx3s-85f", 100, 3_000_000),
-        ("colorlight-5a-75b", 100, 115_200),
+        ("tang-nano-9k", 72, 3_000_000),
     ],
 )
-def test_the_default_baud_is_the_highest_that_both_ends_support(board, mhz, expected):
-    assert baud(board, mhz) == expected
+def test_the_fastest_baud_is_the_highest_that_both_ends_support(board, mhz, expected):
+    assert baud(board, mhz, fastest=True) == expected
+
+
+@pytest.mark.parametrize("board", BOARDS, ids=lambda board: board.name)
+def test_the_default_baud_is_one_that_macos_makes(board):
+    for mhz in (12, 17, 30, 48, 100):
+        assert baud(board.name, mhz) in (3_000_000, 2_000_000, 1_500_000, 115_200)
 
 
 def test_a_chosen_baud_is_kept_or_refused():
     assert baud("icebreaker", 48, 115_200) == 115_200
     assert baud("colorlight-5a-75b", 100, 3_000_000) == 3_000_000
+    with pytest.raises(RaspwireError, match="top rate is not known"):
+        baud("colorlight-5a-75b", 100, fastest=True)
     with pytest.raises(RaspwireError, match="from 1200 to 6000000"):
         baud("icebreaker", 48, 8_000_000)
     with pytest.raises(RaspwireError, match="nearest that it can is --baud 8000000"):
