@@ -22,6 +22,7 @@ _COMMAND_MODULES = (
     "explain_command",
     "prove_command",
     "board_commands",
+    "selftest_command",
     "train_command",
     "examples_command",
     "doctor",

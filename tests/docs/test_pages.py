@@ -10,10 +10,11 @@ Of the code blocks:
 Every `raspwire` line is parsed. These are not run by `make test`:
 
 - a synopsis, which has SOURCE, DIR or `...` in it: only its command and options are looked up;
-- what needs a board, and so never runs: `flash` without --dry-run, `send` without --virtual, and
-  Python that makes a `Transport`, of which only the imports run;
-- what is long, and runs under the slow marker: `build`, `train`, `prove`, `send`, `sim` outside the
-  README and the tutorial, other programs, Python that builds, and whatever uses their results.
+- what needs a board, and so never runs: `flash` without --dry-run, `send` and `selftest` without
+  --virtual, and Python that makes a `Transport`, of which only the imports run;
+- what is long, and runs under the slow marker: `build`, `train`, `prove`, `send`, `selftest`,
+  `sim` outside the README and the tutorial, other programs, Python that builds, and whatever uses
+  their results.
 """
 
 import ast
@@ -61,12 +62,14 @@ class Step:
     def needs_board(self):
         if self.kind != "raspwire":
             return self.kind == "python" and "Transport(" in self.text
-        harmless = {"flash": "--dry-run", "send": "--virtual"}.get(self.arguments[0])
-        return harmless is not None and harmless not in self.arguments
+        harmless = {"flash": "--dry-run", "send": "--virtual", "selftest": "--virtual"}
+        return self.arguments[0] in harmless and harmless[self.arguments[0]] not in self.arguments
 
     def is_long(self, page):
         if self.kind == "raspwire":
-            long = ["build", "train", "prove", "send"] + ["sim"] * (page.name not in FIRST_PAGES)
+            long = ["build", "train", "prove", "send", "selftest"] + ["sim"] * (
+                page.name not in FIRST_PAGES
+            )
             return self.arguments[0] in long and not self.is_synopsis
         if self.kind == "shell":
             return not self.text.startswith("echo ")
