@@ -135,9 +135,10 @@ def simulate(
     else:
         loaded = parameters_for(program, parameters) or {}
 
-    simulator = simulator or default_simulator(progress)
-    if verilog is None and simulator != "amaranth":
-        verilog = circuit.with_ports().verilog  # the bench drives the plain ports
+    text = verilog
+    if text is None and simulator != "amaranth":
+        text = circuit.with_ports().verilog  # the bench drives the plain ports
+    simulator = simulator or default_simulator(circuit.interface, text or "", frames, progress)
     progress(f"Simulating with {simulator}")
     verification = verify(
         circuit.design,
@@ -145,9 +146,10 @@ def simulate(
         simulator,
         seed=seed,
         top=circuit.top,
-        verilog=verilog,
+        verilog=verilog if simulator == "amaranth" else text,
         waves=None if waves is None else Path(waves),
         force=force,
+        progress=progress,
     )
     if verification.ok and all(outcome.values is None for outcome in verification.outcomes):
         warn_all_flagged(program, frames[0], loaded, f"all {len(frames):,} of this run", progress)

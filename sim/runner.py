@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 from xml.etree import ElementTree
@@ -63,6 +64,11 @@ class Simulation:
     @property
     def is_running(self) -> bool:
         return self._process.poll() is None
+
+    def ends_within(self, seconds: float) -> bool:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(seconds)
+        return not self.is_running
 
     def wait(self) -> None:
         """Raises CheckFailed if a test failed, and RaspwireError if none ran to its end."""

@@ -12,7 +12,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -21,6 +21,7 @@ from cocotb_tools import config
 
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.files import cache_directory, write_atomically
+from raspwire.sim.memory_files import with_memory_files
 
 Simulator: TypeAlias = Literal["icarus", "verilator"]
 
@@ -68,6 +69,9 @@ def simulator_version(simulator: Simulator) -> str:
 def build_model(model: VerilogModel, simulator: Simulator, folder: Path) -> list[str]:
     """Returns the command that runs the model from `folder`."""
     version = simulator_version(simulator)
+    sources, memories = with_memory_files(model.sources)
+    model = replace(model, sources=sources)
+    _write_all(folder, memories)
     if simulator == "icarus":
         return _build_for_icarus(model, folder)
     return [str(_cached_verilator_build(model, version)), *(_VERILATOR_TRACE * model.waves)]
@@ -95,7 +99,7 @@ def _cached_verilator_build(model: VerilogModel, version: str) -> Path:
     main = config.share_dir / "lib" / "verilator" / "verilator.cpp"
     sources = {**model.sources, "cocotb_main.cpp": main.read_text()}
     options = [
-        *("--cc", "--exe", "--build", "--vpi", "--prefix", "Vtop", "-o", "model"),
+        *("--cc", "--exe", "--vpi", "--prefix", "Vtop", "-o", "model"),
         *("--top-module", model.top, "--timescale", "1ns/1ps", "-Wno-fatal", "-Wno-lint"),
         *("-LDFLAGS", "-L../cocotb -lcocotbvpi_verilator", *_define_options(model)),
         *["--trace"] * model.waves,
@@ -106,17 +110,32 @@ def _cached_verilator_build(model: VerilogModel, version: str) -> Path:
         rules = [f'public_flat_rw -module "{model.top}" -var "{name}"' for name in model.visible]
         sources = {"visible.vlt": "\n".join(["`verilator_config", *rules, ""])} | sources
 
-    recipe = [version, shutil.which("verilator"), metadata.version("cocotb"), options, sources]
-    entry = cache_directory("verilator") / hashlib.sha256(json.dumps(recipe).encode()).hexdigest()
+    tools = [version, shutil.which("verilator"), metadata.version("cocotb")]
+    entry = cache_directory("verilator") / _digest([*tools, options, sources])
     if not entry.exists():
         with tempfile.TemporaryDirectory(prefix="raspwire-", dir=_plainly_named_folder()) as name:
             scratch = Path(name)
             _write_all(scratch, sources)
             (scratch / "cocotb").symlink_to(config.libs_dir)
-            jobs = ["-j", str(min(os.cpu_count() or 1, 8))]
-            _run_build_step(["verilator", *options, *jobs, *sources], scratch)
+            _run_build_step(["verilator", *options, *sources], scratch)
+            _compile(scratch / "obj_dir", _digest([*tools, model.waves]))
             write_atomically(entry, (scratch / "obj_dir" / "model").read_bytes(), executable=True)
     return entry
+
+
+def _compile(folder: Path, runtime: str) -> None:
+    """Verilator's own library takes longer to compile than most designs, so that is cached too."""
+    cache = cache_directory("verilator-runtime") / runtime
+    for cached in cache.glob("*.o"):
+        shutil.copyfile(cached, folder / cached.name)
+    _run_build_step(["make", "-f", "Vtop.mk", "-j", str(min(os.cpu_count() or 1, 8))], folder)
+    for made in folder.glob("verilated*.o"):
+        if not (cache / made.name).exists():
+            write_atomically(cache / made.name, made.read_bytes())
+
+
+def _digest(recipe: object) -> str:
+    return hashlib.sha256(json.dumps(recipe).encode()).hexdigest()
 
 
 def _plainly_named_folder() -> str:
@@ -130,8 +149,9 @@ def _define_options(model: VerilogModel) -> list[str]:
 
 
 def _write_all(folder: Path, files: Mapping[str, str]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
-        write_atomically(folder / name, text)
+        (folder / name).write_bytes(text.encode())
 
 
 def _run_tool(

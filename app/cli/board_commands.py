@@ -2,10 +2,10 @@
 
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import asdict, dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -23,7 +23,7 @@ from raspwire.cli.options import (
 )
 from raspwire.cli.terminal import Terminal
 from raspwire.compiler.errors import RaspwireError
-from raspwire.frames import Answer
+from raspwire.frames import Answer, tokens_of
 from raspwire.hdl.ethernet.addresses import DEFAULT_IP, DEFAULT_PORT, Addresses
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from raspwire.sending import Sending
 
 _SECONDS_BETWEEN_REPORTS = 2
+_FRAMES_TO_FORECAST = 256
 
 BuildFolder = Annotated[Path, Argument(metavar="DIR", help="A folder that `build` wrote.")]
 
@@ -197,7 +198,8 @@ class TargetOptions:
         bool, Option("--netlist", help="With --virtual: simulate what synthesis made.")
     ] = False
     simulator: Annotated[
-        Literal["icarus", "verilator"] | None, Option(help="With --virtual. By default, icarus.")
+        Literal["icarus", "verilator"] | None,
+        Option(help="With --virtual. By default icarus, or verilator for a long run."),
     ] = None
     timeout: Annotated[
         float | None,
@@ -214,7 +216,10 @@ class TargetOptions:
                 "only a virtual board is simulated", "drop --bitstream, --netlist and --simulator"
             )
 
-    def connect(self, build: "Build", terminal: Terminal) -> AbstractContextManager["Transport"]:
+    def connect(
+        self, build: "Build", terminal: Terminal, lengths: Sequence[int] = ()
+    ) -> AbstractContextManager["Transport"]:
+        """`lengths` are those of the first frames, by which a simulator is chosen."""
         link = build.record.link
         if not self.virtual and (link["kind"] == "udp") != (self.udp is not None):
             option = f"--udp {link['ip']}" if link["kind"] == "udp" else "--port DEVICE"
@@ -229,9 +234,13 @@ class TargetOptions:
             return closing(SerialTransport(self.port, link["baud"]))
         from raspwire.sim.virtual.board import virtual_board
 
-        simulator = self.simulator or "icarus"
         return virtual_board(
-            build, self.bitstream, simulator, terminal.progress, netlist=self.netlist
+            build,
+            self.bitstream,
+            self.simulator,
+            terminal.progress,
+            netlist=self.netlist,
+            lengths=lengths,
         )
 
     def patience(self) -> float:
@@ -263,14 +272,16 @@ def send(
     sending = Sending(made, load.arrays(), check)
     file = save.claimed(force, lambda: made.interface.result)
     values = inputs.values(sending.problem, sending.layout, terminal.progress)
-    first = next(values)  # an unreadable file is reported before a simulator is built
-    with target.connect(made, terminal) as transport:
+    # An unreadable file is reported before a simulator is built.
+    first = list(islice(values, _FRAMES_TO_FORECAST if target.virtual else 1))
+    lengths = [len(frame) for _, frame in tokens_of(first, sending.problem, sending.layout)]
+    with target.connect(made, terminal, lengths) as transport:
         if target.udp is not None and seconds_to_answer(transport, target.patience()) is None:
             raise silence(transport, target.patience())
         driver = Driver(transport, made.interface, target.patience())
         sending.load(driver)
         start = time.monotonic()
-        answers = sending.answers(driver, chain([first], values))
+        answers = sending.answers(driver, chain(first, values))
         terminal.answers(_with_throughput(answers, sending, terminal), file)
         seconds = time.monotonic() - start
         counters = driver.counters()

@@ -170,7 +170,7 @@ def sim(
     seed: Annotated[int, Option(metavar="N", help="For random frames, gaps and stalls.")] = 0,
     simulator: Annotated[
         Literal["icarus", "verilator", "amaranth"] | None,
-        Option(help="By default, the first of these that is installed."),
+        Option(help="By default icarus, or verilator for a long run."),
     ] = None,
     top: Top = None,
     verilog: OtherVerilog = None,

@@ -2,22 +2,39 @@
 
 The transfers are sent three times: back to back, then cut short by a reset, and then with seeded
 gaps, stalls and noise on whatever the core should ignore.
+
+A folded core leaves its ports alone for most clocks. Those only repeat the one before, so a
+simulator may run through them without waking the player: see `Rest`.
 """
 
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from math import inf
 from random import Random
 from typing import NamedTuple
 
 from raspwire.compiler.interface.ports import USER_ERROR, Beat, Interface
+from raspwire.sim.core.pacing import BACK_TO_BACK, Pace, Pacer
 
 Pins = dict[str, int]
 Read = Callable[[str], int]
 """An output port as it was just before the last clock edge. Raises ValueError for X or Z."""
 
 _POWER_ON_RESET_CLOCKS = 3
+_SHORTEST_REST = 8
+"""A rest costs a simulator as much as several clocks do."""
+_LONGEST_REST = 1 << 14
+"""Progress is shown between two."""
+_SECONDS_BETWEEN_REPORTS = 5
+
+
+class Rest(NamedTuple):
+    """Leave to run up to `clocks` clocks unobserved, but none that finds one of `ports` changed."""
+
+    clocks: int
+    ports: tuple[str, ...]
 
 
 class Transfer(NamedTuple):
@@ -51,38 +68,71 @@ class _Violation(Exception):
     pass
 
 
+def depth_of(interface: Interface) -> int:
+    """Clocks enough to fill the core, or to empty it."""
+    tokens = 1 if interface.problem.is_endless else interface.problem.max_len
+    return interface.latency + interface.shape.most_clocks(tokens) + 8
+
+
 class ScriptPlayer:
-    def __init__(self, script: Script, read: Read) -> None:
+    def __init__(
+        self, script: Script, read: Read, progress: Callable[[str], None] = lambda message: None
+    ) -> None:
         self.recording = Recording()
         self._script = script
         self._interface = interface = script.interface
         self._read_port = read
+        self._progress = progress
+        self._watched: dict[str, None] = {}
+        """The ports that were read after the last edge."""
         self._random = Random(script.seed)
-        self._depth = interface.latency + interface.shape.most_clocks(interface.problem.max_len) + 8
+        self._depth = depth_of(interface)
         self._patience = self._depth * (4 + (interface.max_generated or 0))
 
-    def clocks(self) -> Iterator[Pins]:
-        """Yields the inputs that change. The caller sets them and makes one clock edge."""
+    def clocks(self) -> Iterator[Pins | Rest]:
+        """Yields the inputs that change, upon which the caller sets them and makes one clock edge;
+        or a rest, of which it tells `rested` how much it took. The recording is the same if none.
+        """
         driven: Pins = {}
+        due = time.monotonic() + _SECONDS_BETWEEN_REPORTS
         try:
-            for pins in self._schedule():
-                changes = {port: value for port, value in pins.items() if driven.get(port) != value}
+            for step in self._schedule():
+                if (now := time.monotonic()) > due:
+                    self._progress(self._status())
+                    due = now + _SECONDS_BETWEEN_REPORTS
+                if isinstance(step, Rest):
+                    yield step
+                    continue
+                changes = {port: value for port, value in step.items() if driven.get(port) != value}
                 driven |= changes
                 yield changes
                 self.recording.clocks += 1
+                self._watched.clear()
         except _Violation as violation:
             self.recording.violation = f"at clock {self.recording.clocks}, {violation}"
 
-    def _schedule(self) -> Iterator[Pins]:
-        transfers = self._script.transfers
+    def rested(self, clocks: int) -> None:
+        self.recording.clocks += clocks
+
+    def _status(self) -> str:
+        recording = self.recording
+        frames = sum(not transfer.is_load for transfer in self._script.transfers)
+        return (
+            f"Clock {recording.clocks:,}: {len(recording.steady):,} of {frames:,} frames are done "
+            f"back to back, and {len(recording.irregular):,} with gaps and stalls"
+        )
+
+    def _schedule(self) -> Iterator[Pins | Rest]:
+        transfers, interface = self._script.transfers, self._interface
+        beat = max(interface.shape.clocks, interface.clocks_per_step or 0)
         yield from self._reset(_POWER_ON_RESET_CLOCKS)
         yield from self._send(transfers, self.recording.steady, None)
         frames = [transfer for transfer in transfers if not transfer.is_load]
         cut = self._random.randint(self._depth // 2, 2 * self._depth)
-        yield from islice(self._send(frames, [], _Traffic(self._random, self._depth)), cut)
+        yield from self._send(frames, [], Pacer(self._random, self._depth, beat), cut)
         yield from self._reset(1)
-        traffic = _Traffic(self._random, self._depth)
-        yield from self._send(transfers, self.recording.irregular, traffic)
+        pacer = Pacer(self._random, self._depth, beat)
+        yield from self._send(transfers, self.recording.irregular, pacer)
 
     def _reset(self, clocks: int) -> Iterator[Pins]:
         idle = {"m_axis_tready": 0}
@@ -95,53 +145,71 @@ class ScriptPlayer:
                 raise _Violation("m_axis_tvalid is high in or just after reset")
 
     def _send(
-        self, transfers: Sequence[Transfer], results: list[list[Beat]], traffic: "_Traffic | None"
-    ) -> Iterator[Pins]:
-        interface = self._interface
-        frames, *loads = sources = self._sources(transfers, traffic)
+        self,
+        transfers: Sequence[Transfer],
+        results: list[list[Beat]],
+        pacer: Pacer | None,
+        most_clocks: float = inf,
+    ) -> Iterator[Pins | Rest]:
+        interface, recording = self._interface, self.recording
+        frames, *loads = sources = self._sources(transfers, pacer)
         sink = _Sink(interface, transfers, results, self._read)
-        meter = _Meter(self.recording, interface, transfers) if traffic is None else None
-        waited = 0
+        meter = _Meter(recording, interface, transfers) if pacer is None else None
+        end, pace = recording.clocks + most_clocks, BACK_TO_BACK
+        waited = idle = 0
         while not sink.has_everything or any(source.queue for source in sources):
-            has_gap, is_ready = (False, True) if traffic is None else traffic.next(sink)
-            pins = {"m_axis_tready": int(is_ready)}
-            frames.drive(pins, has_gap, loads[0].sent if loads else 0)
+            if (now := recording.clocks) >= end:
+                return
+            stalled = sink.stalled
+            if pacer is not None:
+                pace = pacer.at(now, stalled is not None, not sink.has_everything)
+            pins = {"m_axis_tready": int(pace.is_ready)}
+            frames.drive(pins, pace, now, loads[0].sent if loads else 0)
             for source in loads:
-                source.drive(pins, has_gap, frames.sent)
+                source.drive(pins, pace, now, frames.sent)
             yield pins
 
             took_token = frames.observe(self._read)
             took_parameter = any(source.observe(self._read) for source in loads)
             if frames.offered and not (interface.hardware.flow_control or interface.parameters):
                 raise _Violation("s_axis_tready is low on a core without flow control")
-            gave_result = sink.observe(is_ready, frames.sent)
+            gave_result = sink.observe(pace.is_ready, frames.sent)
             if meter is not None:
                 meter.observe(took_token, took_parameter, gave_result, bool(results))
             if took_token or took_parameter or gave_result:
-                waited = 0
-            elif not has_gap and sink.stalled is None:
-                waited += 1
-                if waited > self._patience:
-                    raise _Violation(
-                        f"the core has hung: nothing moved for {self._patience} clocks, "
-                        f"with {len(results)} results received"
-                    )
+                waited = idle = 0
+                continue
+            idle = idle + 1 if sink.stalled == stalled else 0
+            is_waiting = not pace.has_gap and sink.stalled is None
+            if idle >= _SHORTEST_REST and pace.holds_noise(now + 1):
+                yield from self._rest(min(pace.end, end, now + self._patience - waited))
+            waited += is_waiting * (recording.clocks - now)
+            if waited > self._patience:
+                raise _Violation(
+                    f"the core has hung: nothing moved for {self._patience} clocks, "
+                    f"with {len(results)} results received"
+                )
+        end = min(end, recording.clocks + self._depth)
         quiet = {f"{source.bus}_tvalid": 0 for source in sources} | {"m_axis_tready": 1}
-        for _ in range(self._depth):
+        while recording.clocks < end:
             yield quiet
             sink.observe(True, frames.sent)
+            yield from self._rest(end)
 
-    def _sources(
-        self, transfers: Iterable[Transfer], traffic: "_Traffic | None"
-    ) -> list["_BeatSource"]:
+    def _rest(self, end: float) -> Iterator[Rest]:
+        clocks = int(min(end - self.recording.clocks, _LONGEST_REST))
+        if clocks >= _SHORTEST_REST:
+            yield Rest(clocks, tuple(self._watched))
+
+    def _sources(self, transfers: Iterable[Transfer], pacer: Pacer | None) -> list["_BeatSource"]:
         """The source of frames and, if the core has parameters, that of loads."""
         interface = self._interface
-        noise = None if traffic is None else self._random
+        noise = None if pacer is None else self._random
         lanes = interface.lanes if interface.has_keep else 0
         frames = _BeatSource("s_axis", interface.input_width, lanes, noise)
         loads = _BeatSource("c_axis", interface.parameter_width, 0, noise)
         # A core must hold off a frame that is offered once a load has begun.
-        may_overlap = traffic is not None and interface.hardware.flow_control
+        may_overlap = pacer is not None and interface.hardware.flow_control
         loaded = 0
         for beats, is_load in transfers:
             if is_load:
@@ -152,6 +220,7 @@ class ScriptPlayer:
         return [frames, loads] if interface.parameters else [frames]
 
     def _read(self, port: str) -> int:
+        self._watched[port] = None
         try:
             return self._read_port(port)
         except ValueError:
@@ -171,18 +240,18 @@ class _BeatSource:
         self._keep_width = keep_width
         self._noise = noise
 
-    def drive(self, pins: Pins, has_gap: bool, sent_by_other: int) -> None:
+    def drive(self, pins: Pins, pace: Pace, now: int, sent_by_other: int) -> None:
         if self.offered:
             return
         noise = self._noise
-        self.offered = not has_gap and bool(self.queue) and self.queue[0][1] <= sent_by_other
+        self.offered = not pace.has_gap and bool(self.queue) and self.queue[0][1] <= sent_by_other
         if self.offered:
             beat = self.queue[0][0]
             if noise is not None and self._keep_width:
                 used = self._width // self._keep_width * beat.keep.bit_length()
                 beat = beat._replace(data=beat.data | noise.getrandbits(self._width - used) << used)
             self.put(pins, beat, is_valid=True)
-        elif noise is None:
+        elif noise is None or pace.holds_noise(now):
             pins[f"{self.bus}_tvalid"] = 0
         else:
             data, keep = noise.getrandbits(self._width), noise.getrandbits(self._keep_width)
@@ -295,36 +364,3 @@ class _Meter:
         is_timed = has_a_frame if self._times_the_last else gave_result
         if is_timed and recording.latency is None and self._first_in is not None:
             recording.latency = now - self._first_in
-
-
-class _Traffic:
-    """Gaps and stalls in spells of changing density, since each density finds its own faults."""
-
-    def __init__(self, random: Random, depth: int) -> None:
-        self._random = random
-        self._depth = depth
-        self._clocks_left = 0
-        self._gap_chance = self._stall_chance = 0.0
-        self._awaits_valid = False
-
-    def next(self, sink: _Sink) -> tuple[bool, bool]:
-        """Whether the source pauses, and whether the sink is ready."""
-        random = self._random
-        if self._clocks_left == 0:
-            self._begin_spell()
-        self._clocks_left -= 1
-        # A sink may wait for tvalid before it raises tready, so a core may not do the converse.
-        self._awaits_valid &= sink.stalled is None and not sink.has_everything
-        is_ready = not self._awaits_valid and random.random() >= self._stall_chance
-        return random.random() < self._gap_chance, is_ready
-
-    def _begin_spell(self) -> None:
-        random = self._random
-        self._gap_chance = random.choice((0, 0, 0.1, 0.3, 0.5, 0.8))
-        self._stall_chance = random.choice((0, 0, 0.1, 0.3, 0.5, 0.8))
-        self._awaits_valid |= random.random() < 0.25
-        self._clocks_left = random.randint(4, 32)
-        if random.random() < 4 / (self._depth + 32):
-            # Long enough to fill or to empty the whole pipeline, and as rare as it is long.
-            self._gap_chance, self._stall_chance = random.choice(((0, 1), (1, 0)))
-            self._clocks_left = self._depth

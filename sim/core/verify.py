@@ -1,7 +1,7 @@
 """Simulates a core and compares every token and flag with the reference."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -18,12 +18,13 @@ from raspwire.compiler.outputs import Claim
 from raspwire.compiler.reference import evaluate
 from raspwire.hdl.core import Core
 from raspwire.hdl.verilog import to_verilog
+from raspwire.sim.choice import Workload, clocks_to_answer
 from raspwire.sim.core.comparison import Mismatch, decode, difference
-from raspwire.sim.core.driver import Recording, Script, Transfer
+from raspwire.sim.core.driver import Recording, Script, Transfer, depth_of
 from raspwire.sim.core.on_amaranth import play_on_amaranth
 from raspwire.sim.core.on_verilog import play_on_verilog
 from raspwire.sim.runner import shared_libpython
-from raspwire.sim.simulators import TRACE, Simulator, simulator_version
+from raspwire.sim.simulators import TRACE, Simulator
 
 AnySimulator: TypeAlias = Simulator | Literal["amaranth"]
 
@@ -69,6 +70,7 @@ def verify(
     verilog: str | None = None,
     waves: Path | None = None,
     force: bool = False,
+    progress: Callable[[str], None] = lambda message: None,
 ) -> Verification:
     """`verilog` stands in for the design's own. `waves` names a VCD file to write."""
     claim = Claim({} if waves is None else {waves: WAVES}, force)
@@ -80,9 +82,9 @@ def verify(
         trace = None if waves is None else Path(name, TRACE)
         if simulator != "amaranth":
             text = to_verilog(design, top) if verilog is None else verilog
-            recording = play_on_verilog(script, text, top, simulator, trace)
+            recording = play_on_verilog(script, text, top, simulator, trace, progress)
         elif verilog is None:
-            recording = play_on_amaranth(script, Core(design), trace)
+            recording = play_on_amaranth(script, Core(design), trace, progress)
         else:
             raise RaspwireError(
                 "Amaranth's simulator cannot run Verilog", "use Icarus or Verilator"
@@ -112,23 +114,22 @@ def _copy_trace(trace: Path, copy: Path) -> None:
         shutil.copyfileobj(source, target)
 
 
-def default_simulator(note: Callable[[str], None]) -> AnySimulator:
-    """Icarus, else Verilator, else Amaranth's own simulator, of which `note` is told."""
-    obstacles = []
-    candidates: tuple[Simulator, ...] = ("icarus", "verilator")
-    for simulator in candidates:
-        try:
-            simulator_version(simulator)
-            shared_libpython()
-        except RaspwireError as error:
-            obstacles.append(error)
-        else:
-            return simulator
-    note(
-        f"Falling back to Amaranth's simulator, since {obstacles[0].message}. It checks the "
-        f"circuit but not its Verilog; for that, {obstacles[0].remedy}."
-    )
-    return "amaranth"
+def default_simulator(
+    interface: Interface, verilog: str, frames: Iterable[Frame], note: Callable[[str], None]
+) -> AnySimulator:
+    """The faster for this run of Icarus and Verilator, or else Amaranth's own simulator."""
+    clocks = interface.parameter_count + sum(clocks_to_answer(interface, len(f)) for f in frames)
+    try:
+        # The second sending is slower than the first, and each of the three fills the pipeline.
+        simulator = Workload(3 * clocks + 5 * depth_of(interface), [verilog]).simulator(note)
+        shared_libpython()
+    except RaspwireError as obstacle:
+        note(
+            f"Falling back to Amaranth's simulator, since {obstacle.message}. It checks the "
+            f"circuit but not its Verilog; for that, {obstacle.remedy}."
+        )
+        return "amaranth"
+    return simulator
 
 
 def _expected_outcomes(program: Program, stimulus: Stimulus) -> list[Outcome]:

@@ -12,6 +12,7 @@ from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.graph.program import Frame, Outcome, ParameterValues, Program
 from raspwire.compiler.interface.ports import Beat, Interface
 from raspwire.compiler.reference import evaluate
+from raspwire.sim.choice import Workload, clocks_to_answer
 from raspwire.sim.core.comparison import difference
 from raspwire.sim.prove.frames import Findings, all_frames, token_count
 from raspwire.sim.runner import run_bench
@@ -19,42 +20,22 @@ from raspwire.sim.simulators import Simulator, VerilogModel, simulator_version
 
 _FRAMES_PER_BATCH = 8192
 _FRAMES_IN_A_WITNESS = 1024
-_CELLS_IN_A_SHELL = 50
-
-# In cells times clocks. Icarus does about a million a second.
-_WORTH_A_VERILATOR_BUILD = 20_000_000
-_BEARABLE_ON_ICARUS = 300_000_000
+_BEARABLE_SECONDS = 300
 
 
-def fastest_simulator(design: Design, lengths: range) -> Simulator:
-    interface = design.interface
+def fastest_simulator(interface: Interface, verilog: str, lengths: range) -> Simulator:
     choices = token_count(interface.problem.vocabulary)
-    clocks = sum(choices**length * interface.shape.clocks_for(length) for length in lengths)
-    clocks *= interface.max_passes
-    clocks += sum(choices**length for length in lengths) * _generating_clocks(interface)
-    work = clocks * sum(len(p.netlist.cells) + _CELLS_IN_A_SHELL for p in design.pipelines)
-    if work <= _WORTH_A_VERILATOR_BUILD and _obstacle("icarus") is None:
-        return "icarus"
-    if (obstacle := _obstacle("verilator")) is None:
-        return "verilator"
-    if work <= _BEARABLE_ON_ICARUS and _obstacle("icarus") is None:
-        return "icarus"
-    raise RaspwireError(
-        f"simulating {clocks:,} clocks needs Verilator, and {obstacle.message}",
-        f"{obstacle.remedy}; or lower --up-to, or be patient with --simulator icarus",
-    )
-
-
-def _obstacle(simulator: Simulator) -> RaspwireError | None:
-    try:
-        simulator_version(simulator)
-    except RaspwireError as error:
-        return error
-    return None
-
-
-def _generating_clocks(interface: Interface) -> int:
-    return (interface.max_generated or 0) * (interface.clocks_per_step or 0)
+    clocks = sum(choices**length * clocks_to_answer(interface, length) for length in lengths)
+    workload = Workload(clocks, [verilog])
+    if workload.seconds_on_icarus > _BEARABLE_SECONDS:
+        try:
+            simulator_version("verilator")
+        except RaspwireError as obstacle:
+            raise RaspwireError(
+                f"simulating {clocks:,} clocks needs Verilator, and {obstacle.message}",
+                f"{obstacle.remedy}; or lower --up-to, or be patient with --simulator icarus",
+            ) from None
+    return workload.simulator()
 
 
 def simulate_all(
@@ -89,7 +70,7 @@ def _model(design: Design, verilog: str, top: str) -> VerilogModel:
         "USER_BITS": interface.user_width,
         "LANES": interface.lanes,
         "RESULT_LANES": interface.output_lanes,
-        "PATIENCE": (4 * one_frame + _generating_clocks(interface)) * waiting,
+        "PATIENCE": (4 * one_frame + clocks_to_answer(interface, 0)) * waiting,
     }
     defines |= {"HAS_KEEP": 1} if interface.has_keep else {}
     defines |= {"HAS_RESULT_KEEP": 1} if interface.has_output_keep else {}

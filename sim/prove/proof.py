@@ -102,7 +102,7 @@ def prove(
     """`seconds` limits the solver."""
     vocabulary, lengths = design.program.problem.vocabulary, chosen.lengths
     if chosen.method == "exhaustive":
-        simulator = simulator or fastest_simulator(design, lengths)
+        simulator = simulator or fastest_simulator(design.interface, verilog, lengths)
         progress(f"Simulating all {frame_count(vocabulary, lengths):,} frames with {simulator}")
         tool, found = (
             str(simulator),
@@ -113,7 +113,7 @@ def prove(
         tool, found = "yosys", solve(design, lengths, verilog, top, seconds)
 
     def fails_in_sim(frames: tuple[Frame, ...]) -> bool:
-        replayer = default_simulator(progress)
+        replayer = default_simulator(design.interface, verilog, frames, progress)
         stimulus: Stimulus = [ParameterLoad(parameters or {}), *frames]
         text = None if replayer == "amaranth" else verilog
         return not verify(design, stimulus, replayer, top=top, verilog=text).ok

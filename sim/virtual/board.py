@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -14,6 +14,9 @@ from raspwire.boards.folder import Build, BuildRecord
 from raspwire.boards.host.transport import Transport
 from raspwire.boards.jobs import Progress, silently
 from raspwire.compiler.errors import RaspwireError
+from raspwire.compiler.interface.ports import Interface
+from raspwire.hdl.link.format import WireFormat
+from raspwire.sim.choice import Workload, clocks_to_answer
 from raspwire.sim.runner import Simulation
 from raspwire.sim.simulators import Simulator, VerilogModel
 from raspwire.sim.virtual.chips import (
@@ -42,6 +45,8 @@ class VirtualLink(Protocol):
 
     def model(self, chip: VirtualChip, record: BuildRecord) -> VerilogModel: ...
 
+    def clocks_per_byte(self, chip: VirtualChip) -> float: ...
+
     def connect(self, address: str) -> Transport: ...
 
 
@@ -52,12 +57,16 @@ _LINKS: dict[str, VirtualLink] = {"uart": VirtualUart(), "udp": VirtualUdp()}
 def virtual_board(
     build: Build,
     bitstream: bool = False,
-    simulator: Simulator = "icarus",
+    simulator: Simulator | None = "icarus",
     progress: Progress = silently,
     *,
     netlist: bool = False,
+    lengths: Sequence[int] = (),
 ) -> Iterator[Transport]:
-    """A transport to the build's board top, netlist or bitstream, running under cocotb."""
+    """A transport to the build's board top, netlist or bitstream, running under cocotb.
+
+    With no `simulator`, it takes the faster one for frames of these `lengths`.
+    """
     if bitstream and netlist:
         raise RaspwireError("one thing is simulated at a time", "drop --bitstream or --netlist")
     if bitstream:
@@ -66,10 +75,11 @@ def virtual_board(
         what, chip = "the synthesised netlist", synthesised_netlist(build, progress)
     else:
         what, chip = "the board top", board_top(build)
+    link = _LINKS[chip.link["kind"]]
+    simulator = simulator or _workload(build.interface, chip, link, lengths).simulator(progress)
     progress(f"simulating {what} in {simulator}; it differs from the bitstream to be flashed:")
     for difference in chip.differences:
         progress(f"  {difference}")
-    link = _LINKS[chip.link["kind"]]
     start_clocks = _LOCK_CLOCKS + chip.clock.reset_clocks
     settings = BenchSettings(chip.clock.mhz, start_clocks, chip.link, os.getpid())
     environment = {SETTINGS_VARIABLE: json.dumps(asdict(settings))}
@@ -87,6 +97,16 @@ def virtual_board(
             if not simulation.is_running:
                 simulation.wait()
             raise
+
+
+def _workload(
+    interface: Interface, chip: VirtualChip, link: VirtualLink, lengths: Sequence[int]
+) -> Workload:
+    wire = WireFormat(interface)
+    loaded = interface.parameter_count * -(-interface.parameter_width // 8)
+    carried = (loaded + sum(lengths) * wire.token_bytes) * link.clocks_per_byte(chip)
+    computed = interface.latency + sum(clocks_to_answer(interface, length) for length in lengths)
+    return Workload(int(carried) + computed, chip.sources.values())
 
 
 def _address(simulation: Simulation, folder: Path) -> str:

@@ -20,5 +20,8 @@ class VirtualUart:
             raise RaspwireError("a virtual UART needs pseudo-terminals", "use Linux, macOS or WSL")
         return chip.on_bench(record, _PINS)
 
+    def clocks_per_byte(self, chip: VirtualChip) -> float:
+        return float(10 * chip.clock.mhz * 1e6 / chip.link["baud"])
+
     def connect(self, address: str) -> SerialTransport:
         return SerialTransport(address, _TERMINAL_BAUD)

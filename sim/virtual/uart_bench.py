@@ -12,10 +12,11 @@ from cocotb.clock import Clock
 from cocotb.triggers import FallingEdge, Timer
 
 from raspwire.compiler.files import write_atomically
+from raspwire.sim.virtual.idling import Idling
 from raspwire.sim.virtual.settings import ADDRESS_FILE, SETTINGS_VARIABLE, BenchSettings
 
 _IDLE_BITS = 20
-"""How long the line rests between two looks at the terminal."""
+"""The least that the line rests between two looks at the terminal."""
 
 
 @cocotb.test()
@@ -34,14 +35,14 @@ async def serve(dut: Any) -> None:
     cocotb.start_soon(_listen(dut.tx, bit_ps, answered))
     write_atomically(Path(ADDRESS_FILE), os.ttyname(theirs))
 
-    asked = bytearray()
+    asked, idling = bytearray(), Idling(_IDLE_BITS * bit_ps)
     while os.getppid() == settings.parent:
         with suppress(BlockingIOError):
             asked += os.read(ours, 1 << 16)
         with suppress(BlockingIOError):
             del answered[: os.write(ours, answered)]
         if not asked:
-            await Timer(_IDLE_BITS * bit_ps, "ps")
+            await idling.wait()
             continue
         levels = 1 << 9 | asked.pop(0) << 1
         for bit in range(10):

@@ -16,12 +16,13 @@ from raspwire.compiler.files import write_atomically
 from raspwire.hdl.ethernet.addresses import Addresses
 from raspwire.hdl.ethernet.headers import GAP_BYTES, MAX_PAYLOAD
 from raspwire.sim.virtual.frames import arp_reply, arp_request, on_wire, read_datagram, udp_frame
+from raspwire.sim.virtual.idling import Idling
 from raspwire.sim.virtual.settings import ADDRESS_FILE, SETTINGS_VARIABLE, BenchSettings
 from raspwire.sim.virtual.udp import LOOPBACK
 
 _BYTE_NS = 8
 _IDLE_BYTES = 64
-"""How long the wire rests between two looks at the socket."""
+"""The least that the wire rests between two looks at the socket."""
 _ARP_BYTES = 1000
 """How long to wait for the answer."""
 
@@ -46,11 +47,12 @@ async def serve(dut: Any) -> None:
         server.setblocking(False)
         cocotb.start_soon(_deliver(dut, server, board, host))
         write_atomically(Path(ADDRESS_FILE), str(server.getsockname()[1]))
+        idling = Idling(1000 * _IDLE_BYTES * _BYTE_NS)
         while os.getppid() == settings.parent:
             try:
                 payload, (_, port) = server.recvfrom(MAX_PAYLOAD + 1)
             except (BlockingIOError, ConnectionError):
-                await Timer(_IDLE_BYTES * _BYTE_NS, "ns")
+                await idling.wait()
             else:
                 await _send(dut, udp_frame(replace(host, port=port), board, payload))
 

@@ -3,6 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from amaranth.back import verilog
+from amaranth.hdl import ClockDomain, Module, Signal
+from amaranth.lib.memory import Memory
 
 from raspwire.compiler.errors import CheckFailed, RaspwireError
 from raspwire.sim.runner import Simulation, run_bench
@@ -39,6 +42,23 @@ def test_running_no_test_is_not_a_pass(tmp_path, module, environment):
 def test_bad_verilog_shows_the_compilers_message(tmp_path):
     with pytest.raises(RaspwireError, match="syntax error"):
         run_bench(VerilogModel("counter", {"counter.v": "module counter(;"}), BENCH, tmp_path)
+
+
+@pytest.mark.parametrize("simulator", ["icarus", pytest.param("verilator", marks=pytest.mark.slow)])
+def test_the_words_of_a_memory_reach_the_simulator_in_a_file(tmp_path, simulator):
+    m, count = Module(), Signal(8, name="count")
+    m.submodules.table = table = Memory(
+        shape=8, depth=256, init=[x * 37 + 101 & 255 for x in range(256)]
+    )
+    port = table.read_port(domain="comb")
+    m.d.comb += port.addr.eq(count)
+    m.d.sync += count.eq(port.data)
+    m.domains.sync = sync = ClockDomain(reset_less=True)
+    text = verilog.convert(m, ports=[count, sync.clk], emit_src=False)
+    model = VerilogModel("top", {"top.v": text})
+    thrice = 101 * (37 * 37 + 37 + 1) % 256
+    run_bench(model, BENCH, tmp_path, simulator, {"EXPECTED": str(thrice)})
+    assert len((tmp_path / "memory_0.hex").read_text().splitlines()) == 256
 
 
 def test_an_endless_simulation_can_be_stopped(tmp_path):

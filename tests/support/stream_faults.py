@@ -2,27 +2,34 @@
 
 import pickle
 from collections import deque
-from itertools import count, islice
+from math import inf
 from pathlib import Path
 
 import cocotb
-from cocotb.clock import Clock
-from cocotb.triggers import RisingEdge
 
 from raspwire.compiler.interface.manifest import verilog_ports
+from raspwire.sim.core.cocotb_bench import play
 from raspwire.sim.core.driver import ScriptPlayer
+from raspwire.sim.core.pacing import Pace
 from raspwire.sim.runner import run_bench
 from raspwire.sim.simulators import VerilogModel
 
 
 class _Stall:
-    """A sink that stops at one clock, for a number of clocks."""
+    """A sink that stops at one clock of a sending, for a number of clocks."""
 
     def __init__(self, start, clocks):
-        self._clock, self._stalled = count(), range(start, start + clocks)
+        self._start, self._clocks, self._first = start, clocks, None
 
-    def next(self, sink):
-        return False, next(self._clock) not in self._stalled
+    def at(self, now, is_stalled, expects_more):
+        self._first = now if self._first is None else self._first
+        start = self._first + self._start
+        if now < start:
+            return Pace(False, True, now, start)
+        is_over = now >= start + self._clocks
+        return Pace(
+            False, is_over, now if is_over else start, inf if is_over else start + self._clocks
+        )
 
 
 class _Disturber(ScriptPlayer):
@@ -34,8 +41,8 @@ class _Disturber(ScriptPlayer):
         self.trials = []
         self._early = 0
 
-    def _sources(self, transfers, traffic):
-        sources = super()._sources(transfers, traffic)
+    def _sources(self, transfers, pacer):
+        sources = super()._sources(transfers, pacer)
         for loads in sources[1:]:
             loads.queue = deque((beat, after - self._early) for beat, after in loads.queue)
         return sources
@@ -54,7 +61,7 @@ class _Disturber(ScriptPlayer):
                 yield from self._send(transfers, self.trials[-1], _Stall(clock, 3 * self._depth))
                 continue
             stall = _Stall(0, clock if self._fault == "reset while stalled" else 0)
-            yield from islice(self._send(transfers[::-1], [], stall), clock)
+            yield from self._send(transfers[::-1], [], stall, clock)
             yield from self._reset(1)
             yield from self._send(transfers, self.trials[-1], None)
 
@@ -62,12 +69,9 @@ class _Disturber(ScriptPlayer):
 @cocotb.test()
 async def disturb(dut):
     script, fault, clocks = pickle.loads(Path("plan.pickle").read_bytes())
-    driver = _Disturber(script, lambda port: int(str(getattr(dut, port).value), 2), fault, clocks)
-    Clock(dut.clk, 10, "ns", impl="gpi").start(start_high=False)
-    for changes in driver.clocks():
-        for port, value in changes.items():
-            getattr(dut, port).value = value
-        await RisingEdge(dut.clk)
+    pins = {port.name: getattr(dut, port.name) for port in verilog_ports(script.interface)}
+    driver = _Disturber(script, lambda port: int(str(pins[port].value), 2), fault, clocks)
+    await play(driver, dut.clk, pins)
     Path("trials.pickle").write_bytes(pickle.dumps((driver.trials, driver.recording.violation)))
 
 

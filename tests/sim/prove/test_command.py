@@ -166,12 +166,13 @@ def test_what_cannot_be_covered_is_refused(arguments, words):
 
 
 def test_without_verilator_a_long_run_says_what_it_needs(tmp_path, monkeypatch):
-    design = rw.compile(rw.load("lib:sort", vocab="0..3", max_len=10)).design
+    circuit = rw.compile(rw.load("lib:sort", vocab="0..3", max_len=10))
+    core = circuit.interface, circuit.verilog
     (tmp_path / "iverilog").symlink_to(shutil.which("iverilog"))
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert exhaustive.fastest_simulator(design, range(1, 8)) == "icarus"
+    assert exhaustive.fastest_simulator(*core, range(1, 8)) == "icarus"
     with pytest.raises(rw.RaspwireError, match=r"needs Verilator(.|\n)*--simulator icarus"):
-        exhaustive.fastest_simulator(design, range(1, 11))
+        exhaustive.fastest_simulator(*core, range(1, 11))
 
 
 @pytest.mark.slow

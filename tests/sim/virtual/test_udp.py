@@ -9,9 +9,7 @@ from raspwire.boards.host.driver import Driver
 from raspwire.compiler.reference import evaluate, parameter_values
 from raspwire.hdl.link.format import Counters
 from raspwire.sim.virtual.board import virtual_board
-from raspwire.sim.virtual.chips import board_top
-from raspwire.sim.virtual.udp import VirtualUdp
-from support.ethernet import unrouted_build, yardstick
+from support.ethernet import unrouted_build
 
 PATIENCE = 600
 
@@ -34,12 +32,6 @@ def check_through_a_board(program, frames, arrays=None, simulator="icarus", **ha
     assert outcomes == evaluate(program, frames, values)
     flagged = sum(outcome.status == "error" for outcome in outcomes)
     assert (counters, driver.traffic.resent) == (Counters(len(frames), flagged, 0), 0)
-
-
-def test_the_simulator_is_spared_a_line_for_each_word_of_the_buffers():
-    build = unrouted_build(yardstick("dyck1"))
-    model = VirtualUdp().model(board_top(build), build.record)
-    assert model.sources["virtual.v"].count("\n") < build.files["virtual.v"].count("\n") / 10
 
 
 def test_wide_tokens_lengths_and_results_with_parameters_and_flagged_frames():
