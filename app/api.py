@@ -12,7 +12,7 @@ from raspwire.cautions import warn_all_flagged, warn_if_always_flagged
 from raspwire.circuit import Circuit, module_name
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends.options import SourceOptions
-from raspwire.compiler.graph.program import Arrays, Program
+from raspwire.compiler.graph.program import Arrays, Program, max_len_from_json
 from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.frames import Answer, answer, tokens_of
@@ -68,7 +68,7 @@ def load(
     *,
     output: str | None = None,
     vocab: str | Iterable[object] | None = None,
-    max_len: int | None = None,
+    max_len: int | Literal["endless"] | None = None,
     min_len: int | None = None,
     settings: Mapping[str, object] | None = None,
     generate: int | None = None,
@@ -78,7 +78,7 @@ def load(
     """Opens a file or "lib:NAME". The source's own options fill in for those left out."""
     vocabulary = None if vocab is None else Vocabulary.parse(vocab)
     texts = {key: str(value) for key, value in (settings or {}).items()}
-    options = SourceOptions(output, vocabulary, max_len, min_len, texts, emit)
+    options = SourceOptions(output, vocabulary, max_len_from_json(max_len), min_len, texts, emit)
     stops = tuple(token if isinstance(token, str) else json.dumps(token) for token in stop)
     recipe = Recipe(str(source), options, generate, stops)
     program = recipe.open()

@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Any, Literal, NamedTuple
 
 from raspwire.compiler.errors import RaspwireError
-from raspwire.compiler.graph.atoms import to_python
+from raspwire.compiler.graph.atoms import Atom, to_python
 from raspwire.compiler.graph.constants import describe, size_in_bits
 from raspwire.compiler.graph.nodes import Node
 from raspwire.compiler.graph.program import Frame, Layout, Outcome, Problem
@@ -45,20 +45,21 @@ def tokens_of(
 
 def answer(value: Any, frame: Frame, outcome: Outcome, problem: Problem, layout: Layout) -> Answer:
     if outcome.values is None:
-        return Answer(outcome.status, None, _why_flagged(frame, problem, outcome.culprit))
+        return Answer(outcome.status, None, why_flagged(frame, problem, outcome.culprit))
     return Answer(outcome.status, layout.result(value, outcome.values))
 
 
-def _why_flagged(frame: Frame, problem: Problem, culprit: Node | None) -> str:
-    for position, token in enumerate(frame):
+def why_flagged(frame: Iterable[Atom], problem: Problem, culprit: Node | None) -> str:
+    length = 0
+    for length, token in enumerate(frame, 1):
         if token not in problem.vocabulary:
             is_long = isinstance(token, int | Fraction) and size_in_bits(token) > 512
             shown = describe(token) if is_long else json.dumps(to_python(token), ensure_ascii=False)
-            return f"{shown:.60} at position {position} is not in the vocabulary"
-    if len(frame) > problem.max_len:
-        return f"the length, {len(frame)}, is over --max-len {problem.max_len}"
-    if len(frame) < problem.min_len:
-        return f"the length, {len(frame)}, is under --min-len {problem.min_len}"
+            return f"{shown:.60} at position {length - 1} is not in the vocabulary"
+    if length > problem.max_len:
+        return f"the length, {length}, is over --max-len {problem.max_len}"
+    if length < problem.min_len:
+        return f"the length, {length}, is under --min-len {problem.min_len}"
     if culprit and (place := culprit.location):
         return f"{culprit.op.name.lower()} fails at {place}: {place.text.strip():.80}"
     return "an operation of the program failed, such as a division by zero or arithmetic on strings"

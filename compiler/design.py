@@ -22,10 +22,12 @@ from raspwire.compiler.ir.verifier import verify_module
 from raspwire.compiler.ir.words import Module
 from raspwire.compiler.lower.program import lower
 from raspwire.compiler.netlist.forecast import check_size
+from raspwire.compiler.netlist.loops import map_loops
 from raspwire.compiler.netlist.mapping import map_cells
 from raspwire.compiler.netlist.netlist import Netlist
 from raspwire.compiler.netlist.verifier import verify_netlist
 from raspwire.compiler.optimise.chooser import KernelChooser
+from raspwire.compiler.optimise.endless import with_finite_state
 from raspwire.compiler.optimise.passes import optimise
 from raspwire.compiler.schedule.all_lanes import all_lanes
 from raspwire.compiler.schedule.one_lane import one_lane
@@ -128,7 +130,8 @@ def _compile_pipeline(
     dsps = target.default_dsps if hardware.multipliers is None else hardware.multipliers
     check_size(b, module, hardware.shape(program.problem), dsps)
     streams = schedule(b, module, hardware)
-    netlist = Netlist(map_cells(b, streams, target, dsps), hardware, target)
+    mapped = map_loops(b, map_cells(b, streams, target, dsps), hardware, target)
+    netlist = Netlist(mapped, hardware, target)
     verify_netlist(netlist)
     return Design(program, module, netlist)
 
@@ -140,13 +143,24 @@ def compile_module(
     target: Target | None = None,
     feeds: Vocabulary | None = None,
 ) -> Module:
+    if program.problem.is_endless and not hardware.is_serial:
+        raise RaspwireError("an endless frame cannot come in one beat", "use --lanes 1")
     chooser = KernelChooser(b, hardware, target)
     module = lower(program, chooser, hardware.checked, feeds)
     verify_module(module)
     if hardware.optimise:
         module = optimise(chooser, module)
         verify_module(module)
+    if program.problem.is_endless:
+        module = with_finite_state(b, module, hardware.checked, program.results[0].location)
+        verify_module(module)
     return module
+
+
+def check_endless(program: Program) -> None:
+    """Refuses a program on endless frames that no circuit could run."""
+    if program.problem.is_endless:
+        compile_module(Builder(program.problem), program, Hardware())
 
 
 def schedule(b: Builder, module: Module, hardware: Hardware) -> Streams:

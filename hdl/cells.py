@@ -8,6 +8,7 @@ from amaranth.hdl import Cat, Const, Mux, Shape, Signal, Value
 
 from raspwire.compiler.cells import logic as plain
 from raspwire.compiler.cells import state
+from raspwire.compiler.cells.loops import StateLoop
 from raspwire.compiler.cells.tables import KeyTable, Merge
 from raspwire.compiler.ir.words import Word, WordOp
 from raspwire.compiler.netlist.delays import Strobe
@@ -63,6 +64,8 @@ class CellEmitter:
                 value = args[0] == args[1]
             case plain.AndGate():
                 value = logic.conjunction(args)
+            case plain.XorGate():
+                value = logic.parity(args)
             case plain.Multiplexer():
                 value = Mux(args[0], resized(args[1], width), resized(args[2], width))
             case plain.LogicTable(entries):
@@ -98,6 +101,8 @@ class CellEmitter:
                 return tables.key_table(clocking, self._state(word), cell, site, args, when)
             case Merge():
                 return tables.merge(clocking, self._state(word), cell, site, args, when)
+            case StateLoop():
+                value = self._loop(word, cell, args, when)
             case _:
                 assert_never(cell)
         return self.cast(word, value)
@@ -118,6 +123,32 @@ class CellEmitter:
 
     def wire(self, word: Word) -> Signal:
         return Signal(self.shape(word), name=signal_name(word))
+
+    def _loop(self, word: Word, cell: StateLoop, args: Sequence[Value], when: Strobe) -> Value:
+        update, netlist, m = cell.update, cell.logic, self._clocking.m
+        assert isinstance(netlist, Netlist)
+        enable, end, *operands = args
+        states = [
+            Signal(own.width, reset_less=True, name=f"{signal_name(word)}_state")
+            for own in update.states
+        ]
+        given = map(resized, operands, (leaf.width for leaf in update.operands))
+        inputs = Signal(sum(leaf.width for leaf in (*update.states, *update.operands)))
+        m.d.comb += inputs.eq(Cat(*states, *given))
+        inner = CellEmitter(netlist, self._clocking, {"data": inputs}, ())
+        values: dict[Word, Value] = {}
+        *parts, output = netlist.cells
+        for part in parts:
+            values[part] = value = inner.emit(part, [values[arg] for arg in part.args], 0)
+            if not part.is_const:
+                values[part] = wire = inner.wire(part)
+                m.d.comb += wire.eq(value)
+        results = [values[part] for part in output.args]
+        moves = None if kernels.condition(enable) is None else enable | end
+        for register, first, following in zip(states, update.initial, results, strict=False):
+            restarted = Mux(end, first % (1 << len(register)), resized(following, len(register)))
+            self._clocking.update(register, restarted, when, moves)
+        return Cat(map(resized, results[len(states) :], update.widths))
 
     def _state(self, word: Word) -> Signal:
         return Signal(self.shape(word), reset_less=True, name=signal_name(word))

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from operator import and_, or_
+from operator import and_, or_, xor
 
-from amaranth.hdl import Cat, Const, Value
+from amaranth.hdl import Cat, Const, Value, unsigned
 
 from raspwire.compiler.cells.cell import SOFT_ADDER_BITS
 from raspwire.compiler.cells.logic import Adder, Concatenation, bit_planes
+
+_MOST_SHIFTED = 4
+"""More single bits than this are listed, and not each shifted into a whole word."""
 
 
 def resized(value: Value, width: int) -> Value:
@@ -22,8 +25,17 @@ def conjunction(bits: Sequence[Value]) -> Value:
     return reduce(and_, bits)
 
 
+def parity(bits: Sequence[Value]) -> Value:
+    return reduce(xor, bits)
+
+
 def concatenation(cell: Concatenation, args: Sequence[Value], width: int) -> Value:
     terms = zip(args, cell.coefficients, strict=True)
+    if len(args) > _MOST_SHIFTED and all(arg.shape() == unsigned(1) for arg in args):
+        wires: list[Value] = [Const(cell.constant >> at & 1, 1) for at in range(width)]
+        for arg, coefficient in terms:
+            wires = [arg if coefficient >> at & 1 else wire for at, wire in enumerate(wires)]
+        return Cat(wires)
     parts = [_shifted(arg.as_signed() if c < 0 else arg, abs(c), width) for arg, c in terms]
     constant = [Const(cell.constant % (1 << width), width)] if cell.constant else []
     return reduce(or_, parts + constant)

@@ -74,7 +74,7 @@ class ProblemOptions(LoadOption):
     vocab: Annotated[
         str | None, _problem("--vocab", "LO..HI, a JSON list, bytes, or plain characters.", "V")
     ] = None
-    max_len: Annotated[int | None, _problem("--max-len", "The longest frame.", "N")] = None
+    max_len: Annotated[str | None, _problem("--max-len", "The longest frame.", "N|endless")] = None
     min_len: Annotated[int | None, _problem("--min-len", "The shortest frame.", "N")] = None
     settings: Annotated[
         list[str] | None, _problem("--set", "A setting of the source. Repeatable.", "KEY=VALUE")
@@ -91,9 +91,20 @@ class ProblemOptions(LoadOption):
         vocabulary = None if self.vocab is None else Vocabulary.parse(_unicode(self.vocab))
         settings = dict(map(_setting, self.settings or ()))
         options = SourceOptions(
-            self.output, vocabulary, self.max_len, self.min_len, settings, self.emit
+            self.output, vocabulary, _max_len(self.max_len), self.min_len, settings, self.emit
         )
         return Recipe(self.source, options, self.generate, tuple(map(_unicode, self.stops or ())))
+
+
+def _max_len(text: str | None) -> int | None:
+    if text is None or text.strip().lower() == "endless":
+        return None if text is None else limits.ENDLESS
+    try:
+        return int(text)
+    except ValueError:
+        raise RaspwireError(
+            f"--max-len {text:.40} is not a length", "give a whole number, or endless"
+        ) from None
 
 
 def _unicode(argument: str) -> str:

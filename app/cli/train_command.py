@@ -61,7 +61,8 @@ def train(
     claim = Claim({file: EMBEDDING}, force)
     task = _task(name)
     task = replace(task, steps=steps or task.steps, rate=rate or task.rate)
-    problem = ProblemOptions(source="lib:universal", max_len=max_len, settings=settings)
+    longest = None if max_len is None else str(max_len)
+    problem = ProblemOptions(source="lib:universal", max_len=longest, settings=settings)
     machine = _machine(task.machine, problem.recipe().options)
     with _progress_bar(task.steps, terminal) as progress:
         trained = training.train(task, machine, restarts, seed, progress)

@@ -62,8 +62,8 @@ def ip_files(circuit: Circuit, arrays: Arrays | None = None) -> dict[str, str]:
     )
     values = random_values(program, _RANDOM_FRAMES, 0)
     frames = [frame for _, frame in tokens_of(values, program.problem, program.layout)]
-    too_long = [frames[0][0]] * (program.problem.max_len + 1)
-    frames.insert(len(frames) // 2, too_long)
+    if not program.problem.is_endless:
+        frames.insert(len(frames) // 2, [frames[0][0]] * (program.problem.max_len + 1))
     version, design_id = metadata.version("raspwire"), circuit.interface.design_id
     texts = [
         FUSESOC_CORE.seal(_CORE_FILE.format(top=top, version=version, design_id=design_id)),

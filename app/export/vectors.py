@@ -58,6 +58,6 @@ def _on_ports(beat: Beat, lanes: Lanes) -> dict[str, int]:
 def _patience(interface: Interface) -> int:
     """More clocks than a working core can spend with no transfer on any port."""
     longest = interface.shape.most_clocks(
-        interface.problem.max_len + (interface.max_generated or 0)
+        interface.problem.longest_tried + (interface.max_generated or 0)
     )
     return 4 * (interface.latency + (interface.clocks_per_step or 0) + longest) + 100

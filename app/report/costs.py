@@ -25,6 +25,7 @@ _KERNELS: dict[object, str] = {
     WordOp.SCATTER: "scatter",
     WordOp.GATHER: "gather",
     WordOp.SCAN: "scan",
+    WordOp.RECUR: "recurrence (outside RASP)",
     WordOp.FINAL: "frame value",
     WordOp.DIV: "divider",
     WordOp.REM: "divider",
@@ -70,6 +71,8 @@ class StatementCost:
     usage: Usage = field(default_factory=Usage)
     waiting: Usage = field(default_factory=Usage)
     """The part of `usage` that is delay lines."""
+    loop_mhz: float | None = None
+    """The clock that its slowest recurrence allows."""
     clocks: tuple[int, int] | None = None
     """After a token has gone in: when the operands are there, and when the result is."""
 
@@ -95,6 +98,9 @@ def costs(pipeline: Design, program: Outline) -> dict[Statement | None, Statemen
             cost.kernels[kernel] = 1
             for part in _PARTS[kernel]:
                 cost.kernels.pop(part, None)
+
+    for word, mhz in sorted(netlist.loop_mhz.items(), key=lambda loop: -loop[1]):
+        found[owner[word]].loop_mhz = round(mhz, 1)
 
     found[None].usage.add(netlist.shell_area)
     for word, area in netlist.cell_areas.items():

@@ -46,6 +46,7 @@ class Entry:
             "elements": self.range.elements,
             "kernel": self.kernel,
             "obstacles": list(self.cost.obstacles),
+            "loop_mhz": self.cost.loop_mhz,
             "clocks": self.cost.clocks,
             "latency": self.latency,
             "estimated": _rounded(self.cost.usage),
@@ -111,6 +112,16 @@ class Explanation:
     def obstructed(self) -> list[Entry]:
         """The statements that fell to the pairwise kernel."""
         return [entry for entry in self._entries() if entry.cost.obstacles]
+
+    @property
+    def loops(self) -> list[str]:
+        """A sentence for each statement that has a recurrence."""
+        return [
+            f"The loop of {entry.statement.label} at {entry.statement.place} must close in one "
+            f"clock, and by estimate allows {mhz:.0f} MHz."
+            for entry in self._entries()
+            if (mhz := entry.cost.loop_mhz) and entry.statement.file
+        ]
 
     @property
     def rate(self) -> str:

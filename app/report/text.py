@@ -28,6 +28,7 @@ def as_text(explanation: Explanation, routed: "RoutedFigures | None" = None) -> 
         "",
         *_table(explanation),
     ]
+    lines += ["", *explanation.loops] if explanation.loops else []
     if entry := explanation.costliest:
         statement = entry.statement
         share = explanation.shares[statement]

@@ -111,9 +111,8 @@ class Equality(Cell):
         return Area(max(1, 0.4 * site.inputs - 0.4))
 
 
-@final
 @dataclass(frozen=True)
-class AndGate(Cell):
+class Gate(Cell):
     inputs: int
 
     latency = 0
@@ -126,6 +125,20 @@ class AndGate(Cell):
 
     def area(self, site: Site) -> Area:
         return Area((self.inputs - 1) / 3 + 0.2)
+
+
+@final
+@dataclass(frozen=True)
+class AndGate(Gate):
+    pass
+
+
+@final
+@dataclass(frozen=True)
+class XorGate(Gate):
+    def area(self, site: Site) -> Area:
+        """Unlike an AND, it seldom vanishes into its neighbours."""
+        return Area(1)
 
 
 @final
@@ -211,6 +224,7 @@ LogicCell: TypeAlias = (
     | Adder
     | Equality
     | AndGate
+    | XorGate
     | Multiplexer
     | LogicTable
     | Rom

@@ -10,6 +10,7 @@ is prose, whatever it mentions.
 import re
 from collections.abc import Iterator
 
+from raspwire.compiler import limits
 from raspwire.compiler.errors import Location, RaspwireError
 from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.graph.numerals import read_integer
@@ -24,7 +25,7 @@ _OPTION = re.compile(
 )
 _VALUES = {
     "vocab": r".+",
-    "max-len": r"[0-9]+",
+    "max-len": r"[0-9]+|endless",
     "min-len": r"[0-9]+",
     "output": r"[^\W\d]\w*",
     "emit": r"[^\W\d]\w*",
@@ -78,7 +79,9 @@ def _option(name: str, value: str) -> SourceOptions:
         case "vocab":
             return SourceOptions(vocabulary=Vocabulary.parse(value))
         case "max-len":
-            return SourceOptions(max_len=read_integer(value))
+            return SourceOptions(
+                max_len=limits.ENDLESS if value == "endless" else read_integer(value)
+            )
         case "min-len":
             return SourceOptions(min_len=read_integer(value))
         case "output":

@@ -106,6 +106,12 @@ def _power(left: Atom, right: Atom) -> Atom:
     return power.numerator if stays_int else power
 
 
+def _shift_left(number: Any, count: Any) -> Any:
+    if number and isinstance(number, int) and isinstance(count, int):
+        check_bits(count)
+    return number << count
+
+
 def _to_float(atom: Atom) -> Atom:
     return from_float(float(atom)) if isinstance(atom, str) else Fraction(_number(atom))
 
@@ -165,6 +171,11 @@ _PLAIN: dict[Op, Callable[..., Atom]] = {
     Op.DIV: lambda left, right: Fraction(_number(left), _number(right)),
     Op.MOD: lambda left, right: _number(left) % _number(right),
     Op.POW: _power,
+    Op.BIT_AND: lambda left, right: int(left & right),
+    Op.BIT_OR: lambda left, right: int(left | right),
+    Op.BIT_XOR: lambda left, right: int(left ^ right),
+    Op.SHIFT_LEFT: _shift_left,
+    Op.SHIFT_RIGHT: operator.rshift,
     Op.EQ: operator.eq,
     Op.LT: operator.lt,
     Op.LE: operator.le,

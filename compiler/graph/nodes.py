@@ -52,6 +52,13 @@ class Op(Enum):
     TO_FLOAT = auto()
     TO_BOOL = auto()
 
+    # As in Python, on ints and bools, but always giving an int. A negative count fails.
+    BIT_AND = auto()
+    BIT_OR = auto()
+    BIT_XOR = auto()
+    SHIFT_LEFT = auto()
+    SHIFT_RIGHT = auto()
+
     # These give bools, from the truth of any atoms.
     AND = auto()
     OR = auto()
@@ -88,9 +95,16 @@ class Op(Enum):
     The value and score are pair nodes, usually `KEY(s)`. The default is an s-op.
     """
 
+    SCAN = auto()
+    """`attr` is (a `Recurrence`, which of its states). Its operands are those of the recurrence."""
+    STATE = auto()
+    """Only inside a `Recurrence`: a state, as the position before left it."""
     EMIT = auto()
     """Only ever a program's output. (value, test) keeps the positions where the test is true, and
     (value) the last."""
+
+
+BITWISE = frozenset({Op.BIT_AND, Op.BIT_OR, Op.BIT_XOR, Op.SHIFT_LEFT, Op.SHIFT_RIGHT})
 
 
 class Reduction(Enum):

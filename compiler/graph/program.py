@@ -24,6 +24,7 @@ Emit: TypeAlias = Literal["last", "some"]
 LAST: Final = "last"
 
 _NO_EMIT = "leave out --emit"
+_LONGEST_TRIED = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,15 +55,25 @@ class Problem:
                 f"no frame has at least {self.min_len} and at most {self.max_len} tokens",
                 "choose 1 <= --min-len <= --max-len",
             )
+        if self.min_len > limits.FRAME_LENGTH and self.is_endless:
+            raise LimitError(
+                f"--min-len {self.min_len} is over the limit of {limits.FRAME_LENGTH} tokens",
+                "lower it",
+            )
         if self.max_len > limits.FRAME_LENGTH and not self.is_endless:
             raise LimitError(
                 f"--max-len {self.max_len} is over the limit of {limits.FRAME_LENGTH} tokens",
-                "cut the input into shorter frames",
+                "cut the input into shorter frames, or give --max-len endless",
             )
 
     @property
     def is_endless(self) -> bool:
         return self.max_len == limits.ENDLESS
+
+    @property
+    def longest_tried(self) -> int:
+        """Of the frames that a test makes up."""
+        return max(self.min_len, _LONGEST_TRIED) if self.is_endless else self.max_len
 
     def admits(self, frame: Frame) -> bool:
         return self.min_len <= len(frame) <= self.max_len and all(
@@ -121,6 +132,8 @@ def context_length(max_len: int, steps: int) -> int:
     """The most tokens that a step reads: the last one generated is not fed back."""
     if steps < 1:
         raise RaspwireError(f"cannot generate {steps} tokens", "give a step limit of 1 or more")
+    if max_len == limits.ENDLESS:
+        raise RaspwireError("a prompt cannot be endless", "give --max-len N")
     if max_len + steps - 1 > limits.FRAME_LENGTH:
         raise LimitError(
             f"a prompt of {max_len} tokens and {steps} steps are over the limit of"
@@ -160,6 +173,10 @@ class Program:
     """From the arrays of a `--load` file to the real value of each parameter, by name."""
     feedback: Generation | Loop | None = None
     """If set, `output` is not the result, but the frame with which this starts."""
+
+    def __post_init__(self) -> None:
+        if self.problem.is_endless and self.feedback is not None:
+            raise RaspwireError("a frame that goes round cannot be endless", "give --max-len N")
 
     @property
     def emit(self) -> Emit | None:

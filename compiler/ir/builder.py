@@ -7,6 +7,9 @@ from typing import NamedTuple
 from raspwire.compiler.ir.algebra import Algebra, Operand, content, form
 from raspwire.compiler.ir.words import ELEMENTWISE, Word, WordOp, reachable
 
+_FLATTENED_PARITY = 64
+"""A longer one stays one term of those that use it."""
+
 
 class Interval(NamedTuple):
     """What a comparison says: that `core` lies in `low..high`."""
@@ -20,6 +23,13 @@ def negated(bit: Word) -> Word | None:
     """`x`, if `bit` is `not x`."""
     is_not = bit.op is WordOp.LINEAR and bit.attr == ((-1,), 1) and bit.args[0].is_bit
     return bit.args[0] if is_not else None
+
+
+def bare(bit: Word) -> Word:
+    """Without the seals round it."""
+    while bit.op is WordOp.NARROW and bit.args[0].is_bit:
+        bit = bit.args[0]
+    return bit
 
 
 def conjuncts(bit: Word) -> tuple[Word, ...]:
@@ -127,6 +137,22 @@ class Builder(Algebra):
 
     def any(self, bits: Iterable[Word]) -> Word:
         return self.not_(self.all(map(self.not_, bits)))
+
+    def xor(self, bits: Iterable[Word]) -> Word:
+        """Flat, and with any negation outside."""
+        odd: set[Word] = set()
+        is_flipped = False
+        for bit in map(bare, bits):
+            while inverse := negated(bit):
+                bit, is_flipped = bare(inverse), not is_flipped
+            if bit.is_const:
+                is_flipped ^= bit.low == 1
+            else:
+                is_flat = bit.op is WordOp.XOR and len(bit.args) <= _FLATTENED_PARITY
+                odd.symmetric_difference_update(bit.args if is_flat else [bit])
+        args = sorted(odd, key=lambda bit: bit.number)
+        parity = self.make(WordOp.XOR, *args) if len(args) > 1 else args[0] if args else self.false
+        return self.not_(parity) if is_flipped else parity
 
     def mux(self, test: Word, if_set: Operand, if_clear: Operand) -> Word:
         a, b = self.word(if_set), self.word(if_clear)
@@ -256,6 +282,8 @@ class Builder(Algebra):
                 return self.between(args[0], word.attr, word.attr)
             case WordOp.AND:
                 return self.all(args)
+            case WordOp.XOR:
+                return self.xor(args)
             case WordOp.MUX:
                 return self.mux(*args)
             case WordOp.TABLE:

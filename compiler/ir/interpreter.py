@@ -8,11 +8,12 @@ from operator import or_
 import numpy as np
 
 from raspwire.compiler.graph.encoding import field_widths, join_word
-from raspwire.compiler.ir.semantics import compute, integers
+from raspwire.compiler.ir.semantics import compute, in_range, integers, one_step
 from raspwire.compiler.ir.words import (
     ELEMENTWISE,
     Combiner,
     Module,
+    Update,
     Values,
     Word,
     WordOp,
@@ -42,6 +43,9 @@ def evaluate(
         operands = [values[arg] for arg in word.args]
         if word.op in ELEMENTWISE:
             value = compute(word.op, word.args, word.attr, operands)
+        elif word.op is WordOp.RECUR:
+            columns = [_column(operand, length) for operand in operands]
+            value = np.array([*_recurring(word.attr, columns, length)], dtype=object).reshape(-1, 1)
         elif word.op is WordOp.KEY:
             value = operands[0].T
         else:
@@ -103,6 +107,15 @@ def _kernel(word: Word, operands: list[Values], length: int) -> list[int]:
             totals = dict(zip(others[0], first, strict=True))
             return [totals[slot] for slot in others[0]]
     return list(_with_state(word, zip(first, *others, strict=True)))
+
+
+def _recurring(update: Update, columns: list[list[int]], length: int) -> Iterator[int]:
+    states = list(update.initial)
+    for at in range(length):
+        pairs = zip(update.operands, columns, strict=True)
+        operands = [min(max(column[at], leaf.low), leaf.high) for leaf, column in pairs]
+        states, shown = one_step(update, [*states, *operands], in_range)
+        yield shown
 
 
 def _with_state(word: Word, positions: Iterable[tuple[int, ...]]) -> Iterator[int]:

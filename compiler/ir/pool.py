@@ -142,7 +142,7 @@ def _depends(op: WordOp | LaterOp, args: tuple[Word, ...], attr: Any) -> int:
     match op:
         case WordOp.PARAMETER:
             return DATA
-        case WordOp.INPUT:
+        case WordOp.INPUT | WordOp.STATE:
             return POSITION | DATA
         case WordOp.LENGTH:
             return FRAME

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 
-from raspwire.compiler.ir.words import LaterOp, Module, Word, WordOp
+from raspwire.compiler.ir.words import LaterOp, Module, Update, Word, WordOp
 
 
 def dump(module: Module) -> str:
@@ -32,6 +32,8 @@ def describe(word: Word, labels: Mapping[Word, str]) -> str:
     if word.op is WordOp.LINEAR:
         terms = [f"{c}*{term}" for c, term in zip(word.attr[0], operands, strict=True)]
         text = " + ".join([*terms, str(word.attr[1])]).replace("+ -", "- ").removesuffix(" + 0")
+    elif word.op is WordOp.RECUR:
+        text = f"recur {', '.join(operands)}".rstrip()
     elif isinstance(word.op, LaterOp):
         text = f"{word.op} {', '.join(operands)}".rstrip()
     else:
@@ -39,4 +41,15 @@ def describe(word: Word, labels: Mapping[Word, str]) -> str:
         shown = "" if attr is None or word.op in (WordOp.NARROW, WordOp.DIV) else f"[{attr}]"
         text = f"{word.op.name.lower()}{shown} {', '.join(operands)}".rstrip()
     comment = f"  # {word.name}" if word.name else ""
-    return f"{labels[word]}: {word.low}..{word.high} = {text}{comment}"
+    body = _update(word.attr) if word.op is WordOp.RECUR else ""
+    return f"{labels[word]}: {word.low}..{word.high} = {text}{comment}{body}"
+
+
+def _update(update: Update) -> str:
+    """Indented, and numbered afresh. Its inputs are the states, and then the operands."""
+    labels = label(update.words)
+    lines = [describe(word, labels) for word in update.words if not word.is_const]
+    for own, first, following in zip(update.states, update.initial, update.following, strict=True):
+        lines.append(f"state {labels[own]}: first {first}, then {labels[following]}")
+    lines.append("result " + ", ".join(labels[word] for word in update.shown))
+    return "".join(f"\n    {line}" for line in lines)

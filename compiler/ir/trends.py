@@ -48,7 +48,7 @@ class _Trends:
         """Over the positions at which all the bits `given` are set, which are consecutive."""
         if not word.depends & POSITION or word is self.b.index:
             return RISES if word is self.b.index else STAYS
-        if word.is_positional:
+        if word.is_positional and not self.b.problem.is_endless:
             return _slope(along_the_frame(self.b, word))
         if (word, given) not in self._known:
             self._known[word, given] = self._derive(word, given, depth - 1) if depth else None

@@ -18,7 +18,7 @@ _OPERANDS = {
     )
     for name in names.split()
 }
-_VARIADIC = WordOp.LINEAR, WordOp.AND
+_VARIADIC = WordOp.LINEAR, WordOp.AND, WordOp.XOR, WordOp.RECUR
 _MASKED = {
     WordOp[name] for name in ("MUX", "REDUCE", "SCAN", "SCATTER", "SEGMENT_SCAN", "RECALL", "TALLY")
 }
@@ -46,12 +46,23 @@ def check_words(words: Iterable[Word], breach: Callable[[Word], str | None]) -> 
 def _breach(word: Word) -> str | None:
     if not isinstance(word.op, WordOp) or word.op is WordOp.SAME:
         return "belongs to a later stage"
+    if word.op is WordOp.STATE:
+        return "is read outside its recurrence"
+    if word.op is WordOp.RECUR:
+        check_words(word.attr.words, _breach_in_a_loop)
+        if len(word.args) != len(word.attr.operands):
+            return "has the wrong number of operands"
     takes_pairs = word.op in ELEMENTWISE or word.op is WordOp.REDUCE
     if not takes_pairs and any(arg.is_pair for arg in word.args):
         return "is given a pair"
     if word.op in (WordOp.RECALL, WordOp.TALLY) and any(key.low < 0 for key in word.args[1::2]):
         return "has a key that is no address"
     return operand_breach(word)
+
+
+def _breach_in_a_loop(word: Word) -> str | None:
+    is_legal = word.op in ELEMENTWISE or word.op in (WordOp.CONST, WordOp.INPUT)
+    return _breach(word) if is_legal else "reads another position from inside a recurrence"
 
 
 def operand_breach(word: Word) -> str | None:
@@ -61,7 +72,8 @@ def operand_breach(word: Word) -> str | None:
         return "has the wrong number of operands"
     if word.low > word.high or (word.low == word.high) != word.is_const:
         return "has a range that does not suit it"
-    bits = word.args if word.op is WordOp.AND else word.args[:1] if word.op in _MASKED else ()
+    is_gate = word.op in (WordOp.AND, WordOp.XOR)
+    bits = word.args if is_gate else word.args[:1] if word.op in _MASKED else ()
     if not all(bit.is_bit for bit in bits):
         return "takes a word for a bit"
     if word.op in (WordOp.DIV, WordOp.REM) and word.args[1].low < 1:

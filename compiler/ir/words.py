@@ -8,6 +8,7 @@ has a verifier that says which operations are legal in it.
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -34,6 +35,9 @@ class WordOp(Enum):
     REMAINING = auto()
     """How many tokens of the frame come after this one, or `attr` if that is less."""
 
+    STATE = auto()
+    """A state of a recurrence, while its function is being built: see `recurrences.py`."""
+
     # Elementwise. A bit is a word in 0..1, and its negation is the LINEAR 1 - x.
     LINEAR = auto()
     """`attr` is (coefficients, constant). A whole dot product is one node."""
@@ -49,6 +53,7 @@ class WordOp(Enum):
     SAME = auto()
     """Whether its two operands are equal: what mapping makes of EQUALS."""
     AND = auto()
+    XOR = auto()
     MUX = auto()
     """(bit, if set, if clear)."""
     TABLE = auto()
@@ -65,6 +70,8 @@ class WordOp(Enum):
     """(mask, value) over the keys; `attr` is a `Combiner`."""
     SCAN = auto()
     """(mask, value) over this position and those before it; `attr` is a `Combiner`."""
+    RECUR = auto()
+    """What the `Update` in `attr` shows at each position, from its operands and its states."""
     FINAL = auto()
     """The operand at the last position. It does not change after position `attr`."""
     GATHER = auto()
@@ -203,6 +210,23 @@ class Word:
     def is_steady(self) -> bool:
         """Whether it stays the same from frame to frame, until the next load."""
         return not self.depends & (POSITION | KEYS | FRAME)
+
+
+@dataclass(frozen=True, eq=False)
+class Update:
+    """One step of a recurrence, in a pool of its own, whose INPUTs are its states and operands."""
+
+    states: tuple[Word, ...]
+    initial: tuple[int, ...]
+    following: tuple[Word, ...]
+    shown: tuple[Word, ...]
+    """Side by side, the first in the low bits, these are the value of the RECUR."""
+    widths: tuple[int, ...]
+    operands: tuple[Word, ...]
+
+    @cached_property
+    def words(self) -> list[Word]:
+        return reachable([*self.states, *self.operands, *self.following, *self.shown])
 
 
 @dataclass(frozen=True)

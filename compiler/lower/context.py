@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from raspwire.compiler.ir.bits import BitView
 from raspwire.compiler.ir.value_sets import ValueSets
 from raspwire.compiler.ir.words import Check, Word
 from raspwire.compiler.lower.reducer import Reducer
@@ -15,6 +16,7 @@ class Context:
         self.reducer = reducer
         self.strict_kinds = strict_kinds
         self.value_sets = ValueSets()
+        self.bits = BitView(self.b)
         self.spares = AtomTable()
         """What any `Numeral` holds besides tokens, in the order of their codes."""
         self._checks: list[Check] = []

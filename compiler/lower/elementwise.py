@@ -10,9 +10,10 @@ from typing import Any
 from raspwire.compiler import limits
 from raspwire.compiler.graph import constants
 from raspwire.compiler.graph.atoms import Atom, is_number
-from raspwire.compiler.graph.nodes import Coefficients, Format, Op
+from raspwire.compiler.graph.nodes import BITWISE, Coefficients, Format, Op
 from raspwire.compiler.ir.words import Word
 from raspwire.compiler.lower import coded, kinds, numbers, numerals
+from raspwire.compiler.lower.bitwise import lower_bitwise
 from raspwire.compiler.lower.context import Context
 from raspwire.compiler.lower.values import Coded, Mixed, Number, Numeral, Row, Value, constant
 
@@ -22,6 +23,7 @@ _SMALL_UNIT_BITS = 10
 _LARGEST_TABULATED_BASE = 4096
 _LARGEST_TABULATED_INDEX = 1024
 _ENTRIES_PER_COMPARATOR = 64
+_LUT_ENTRIES = 16
 
 
 def lower_elementwise(ctx: Context, op: Op, attr: Any, operands: Sequence[Value]) -> Value:
@@ -76,7 +78,7 @@ def _apply(ctx: Context, op: Op, attr: Any, given: list[Number | Coded | Numeral
     composes = len(tables) == len(operands) and any(
         coded.entries(tables) == x.codes.size for x in tables
     )
-    if not composes:
+    if not composes or (op in BITWISE and any(x.codes.size > _LUT_ENTRIES for x in tables)):
         if op in COMPARISONS and (compared := _by_place(ctx, op, attr, operands)):
             return compared
         if all(x.is_numeric for x in tables):
@@ -172,6 +174,8 @@ def _arithmetic(ctx: Context, op: Op, attr: Any, operands: list[Number]) -> Numb
             return replace(x, is_float=b.true, is_bool=b.false)
         case Op.FIXED:
             return _fixed(ctx, x, attr)
+        case _ if op in BITWISE:
+            return lower_bitwise(ctx, op, x, y)
     return None
 
 

@@ -44,12 +44,7 @@ def read_token(ctx: Context, checked: bool) -> Value:
 
 def _read_element(ctx: Context, vocabulary: Vocabulary, offset: int, checked: bool) -> Value:
     b = ctx.b
-    encoding = vocabulary.element_encoding
-    low, high = (
-        (encoding.low, encoding.high)
-        if isinstance(encoding, Integers)
-        else (0, len(encoding.values) - 1)
-    )
+    encoding, (low, high) = vocabulary.element_encoding, code_range(vocabulary)
     lowest = -(1 << encoding.width - 1) if low < 0 else 0
     highest = lowest + (1 << encoding.width) - 1
     raw = b.make(WordOp.INPUT, attr=offset, within=(lowest, highest))
@@ -60,6 +55,19 @@ def _read_element(ctx: Context, vocabulary: Vocabulary, offset: int, checked: bo
         is_member = b.any(b.equal(raw, member) for member in members)
     if checked:
         ctx.fail(b.not_(is_member), "a token is outside the vocabulary")
+    return member_of(ctx, word, vocabulary)
+
+
+def code_range(vocabulary: Vocabulary) -> tuple[int, int]:
+    encoding = vocabulary.element_encoding
+    if isinstance(encoding, Integers):
+        return encoding.low, encoding.high
+    return 0, len(encoding.values) - 1
+
+
+def member_of(ctx: Context, word: Word, vocabulary: Vocabulary) -> Value:
+    """What a word in `code_range` stands for."""
+    b, encoding = ctx.b, vocabulary.element_encoding
     if isinstance(encoding, Symbols):
         return coded.over(word, 0, encoding.values)
     return numbers.ratio(b, word, encoding.denominator, (), b.const(int(encoding.denominator > 1)))
@@ -72,7 +80,7 @@ def write_feed(
     is foreign to that vocabulary, and `others`."""
     b, fields = ctx.b, fields_of(vocabulary)
     elements, has_shape = _elements(ctx, token, vocabulary.features)
-    written = [_write_member(ctx, *both) for both in zip(elements, fields, strict=True)]
+    written = [write_member(ctx, *both) for both in zip(elements, fields, strict=True)]
     is_foreign = b.not_(b.all([has_shape, *(is_member for _, is_member in written)]))
     rest = [write_result(ctx, other) for other in others]
     encoding = Tuples((vocabulary.encoding, Integers(0, 1), *(e for e, _ in rest)))
@@ -97,7 +105,7 @@ def _elements(ctx: Context, x: Value, count: int | None) -> tuple[Sequence[Value
     return [coded.tabulate(ctx, partial(element, at), [table]) for at in range(count)], fits
 
 
-def _write_member(ctx: Context, x: Value, vocabulary: Vocabulary) -> tuple[Word, Word]:
+def write_member(ctx: Context, x: Value, vocabulary: Vocabulary) -> tuple[Word, Word]:
     """The word for `x`, and whether `x` is a member; the word means nothing where it is not."""
     b, values = ctx.b, vocabulary.values
     has_rows = isinstance(values, tuple) and any(isinstance(value, tuple) for value in values)

@@ -6,6 +6,7 @@ from math import prod
 from raspwire.compiler.errors import LimitError
 from raspwire.compiler.graph.nodes import Node, Op
 from raspwire.compiler.graph.program import Program
+from raspwire.compiler.graph.recurrence import Recurrence
 from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.ir import words
 from raspwire.compiler.ir.keys import at_key
@@ -16,6 +17,7 @@ from raspwire.compiler.lower.context import Context
 from raspwire.compiler.lower.elementwise import lower_elementwise
 from raspwire.compiler.lower.ports import read_token, write_feed, write_result
 from raspwire.compiler.lower.reducer import Reducer
+from raspwire.compiler.lower.scans import lower_scan
 from raspwire.compiler.lower.strings import Joined, without_a_table
 from raspwire.compiler.lower.tracing.calls import lower_call
 from raspwire.compiler.lower.values import Coded, Number, Numeral, Row, Value, constant
@@ -65,6 +67,7 @@ class _Lowering:
         self.values: dict[Node, Value | Joined] = {}
         self.pair_checks: dict[Node, list[Check]] = {}
         """What fails among pairs counts only once an aggregate says which pairs matter."""
+        self.scans: dict[Recurrence, list[Value]] = {}
         self.ordered = _ordered_sops(program)
         sizes = [prod(parameter.shape) for parameter in program.parameters]
         self.load_starts = dict(zip(program.parameters, accumulate([0, *sizes]), strict=False))
@@ -146,6 +149,11 @@ class _Lowering:
             case Op.CALL if self.traces and (traced := lower_call(ctx, node.attr, operands)):
                 self.has_traced = True
                 return traced
+            case Op.SCAN:
+                recurrence, element = node.attr
+                if recurrence not in self.scans:
+                    self.scans[recurrence] = lower_scan(ctx, recurrence, operands, self._in_a_scan)
+                return self.scans[recurrence][int(element)]
             case Op.KEY:
                 return kinds.moved(b, operands[0], lambda word: at_key(b, word), keep_axes=True)
             case Op.WIDTH:
@@ -157,6 +165,11 @@ class _Lowering:
                     ctx, node.attr, mask, value, default, next(iter(score), None)
                 )
         return lower_elementwise(ctx, node.op, node.attr, operands)
+
+    def _in_a_scan(self, node: Node, operands: list[Value]) -> Value:
+        if node.op in (Op.CONST, Op.CALL):
+            return self._value(node, operands)
+        return lower_elementwise(self.ctx, node.op, node.attr, operands)
 
     def _mask(self, node: Node, selector: Value) -> words.Word:
         b = self.b

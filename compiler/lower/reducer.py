@@ -6,9 +6,11 @@ what follows: the count of a prefix is `index + 1`, which then cancels against a
 
 from abc import ABC, abstractmethod
 
+from raspwire.compiler import limits
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.combining import combined_range, neutral
 from raspwire.compiler.ir.keys import at_index, at_key, at_position, with_keys
+from raspwire.compiler.ir.selection import analyse
 from raspwire.compiler.ir.words import Combiner, Word, WordOp
 
 
@@ -71,6 +73,13 @@ class Reducer(ABC):
             result = self.b.const(neutral(how, within[0])) if mask is self.b.false else None
             result = result or self.cheaper(how, mask, value, within[0])
             result = result or self.b.make(WordOp.REDUCE, mask, value, attr=how, within=within)
+            if how is Combiner.SUM and self.b.problem.is_endless:
+                # Only an endless frame needs this: other cores keep the ports that they have had.
+                window = analyse(self.b, mask)
+                keys = max(0, window.farthest - window.nearest + 1)
+                if keys <= limits.FRAME_LENGTH:
+                    ends = 0, keys * value.low, keys * value.high
+                    result = self.b.assume(result, min(ends), max(ends))
             self._results[how, mask, value] = result
         return self._results[how, mask, value]
 

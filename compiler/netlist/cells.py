@@ -29,6 +29,8 @@ def cell_of(word: Word) -> AnyCell | None:
             return logic.Multiplexer()
         case WordOp.AND:
             return logic.AndGate(len(word.args))
+        case WordOp.XOR:
+            return logic.XorGate(len(word.args))
         case WordOp.SAME:
             return logic.Equality()
         case WordOp.BELOW if word.attr == 0:

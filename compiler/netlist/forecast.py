@@ -71,6 +71,8 @@ def _comparators(b: Builder, word: Word, shape: StreamShape) -> int:
 def _kernel_cells(b: Builder, word: Word, shape: StreamShape) -> int:
     length = b.problem.max_len
     depth = (length - 1).bit_length()
+    if word.op is WordOp.RECUR:
+        return shape.lanes * sum(_cells(part, has_dsps=False) for part in word.attr.words)
     if shape.is_serial:
         chained = word.attr[1] if word.op is WordOp.BUBBLE else length
         return 2 * chained if word.op in (WordOp.SORT, WordOp.BUBBLE) else 1
@@ -94,7 +96,7 @@ def _cells(word: Word, has_dsps: bool) -> int:
         case WordOp.LINEAR:
             adders = sum(max(1, coefficient.bit_count() // 3) for coefficient in word.attr[0])
             return int(max(1, adders - (not word.attr[1])))
-        case WordOp.AND:
+        case WordOp.AND | WordOp.XOR:
             return (len(word.args) + 1) // 3
         case WordOp.MUL:
             in_luts = 4 * min(arg.width for arg in word.args)

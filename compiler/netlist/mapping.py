@@ -9,17 +9,19 @@ from raspwire.compiler.ir.builder import Builder, negated
 from raspwire.compiler.ir.words import Word, WordOp
 from raspwire.compiler.netlist.cells import is_wiring, respell
 from raspwire.compiler.netlist.comparisons import map_comparison
+from raspwire.compiler.netlist.parities import share_parities
 from raspwire.compiler.netlist.products import map_products
 from raspwire.compiler.netlist.trees import map_trees
 from raspwire.compiler.schedule.streams import Streams
 from raspwire.compiler.target.chips import Target
+from raspwire.compiler.traversal import post_order
 
 
 def map_cells(b: Builder, streams: Streams, target: Target, dsps: int | None) -> Streams:
     """`dsps` is the most DSP blocks to use."""
     output = map_products(b, streams, target.dsp_bits, dsps)
     (output,) = b.rewrite([output], lambda word, args: _logic(b, respell(b, word, args)))
-    return replace(streams, output=map_trees(b, output))
+    return replace(streams, output=map_trees(b, share_parities(b, output)))
 
 
 def _logic(b: Builder, word: Word) -> Word:
@@ -41,9 +43,18 @@ def _compares_two_words(word: Word) -> bool:
     return word.op in (WordOp.BELOW, WordOp.EQUALS) and len(form(word.args[0])[0]) == 2
 
 
+def _is_a_gate_on_wires(word: Word) -> bool:
+    def is_end(part: Word) -> bool:
+        return part is word.source or part.is_const or part.op is WordOp.XOR
+
+    cone = post_order([word], lambda part: () if is_end(part) else part.args)
+    return all(is_end(part) or part.op is WordOp.AND or is_wiring(part) for part in cone)
+
+
 def _is_better_as_table(word: Word) -> bool:
     assert word.samples is not None
-    if _compares_two_words(word) and word.source is word.args[0]:
+    is_gate = word.op in (WordOp.AND, WordOp.XOR) and _is_a_gate_on_wires(word)
+    if is_gate or (_compares_two_words(word) and word.source is word.args[0]):
         return False
     if word.source.size <= 1 << LUT_INPUTS or word.op in (WordOp.MUL, WordOp.DIV, WordOp.REM):
         return True

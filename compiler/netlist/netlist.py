@@ -9,6 +9,7 @@ from math import log2
 from raspwire.compiler import limits
 from raspwire.compiler.cells.cell import Site
 from raspwire.compiler.cells.logic import Product
+from raspwire.compiler.cells.loops import StateLoop
 from raspwire.compiler.cells.state import StepCounter, Tap
 from raspwire.compiler.errors import LimitError
 from raspwire.compiler.interface.hardware import Hardware
@@ -27,7 +28,9 @@ _USABLE_PERIOD = 0.9
 
 
 class Netlist:
-    def __init__(self, streams: Streams, hardware: Hardware, target: Target) -> None:
+    def __init__(
+        self, streams: Streams, hardware: Hardware, target: Target, is_pipelined: bool = True
+    ) -> None:
         """`streams` are mapped: each word is one cell."""
         self.streams, self.hardware, self.target = streams, hardware, target
         periods = streams.periods()
@@ -45,7 +48,8 @@ class Netlist:
         }
         period = 1000 / (hardware.clock_mhz or target.default_mhz)
         budget = period * _USABLE_PERIOD - target.delays.register
-        self.times = Pipeliner(self.edges, self.cells, self.sites).times(budget)
+        pipeliner = Pipeliner(self.edges, self.cells, self.sites)
+        self.times = pipeliner.times(budget) if is_pipelined else dict.fromkeys(self.timed, 0)
 
     def _sites(self, periods: dict[Word, int]) -> dict[Word, Site]:
         """Only the low bits that something reads are built."""
@@ -147,6 +151,13 @@ class Netlist:
     @cached_property
     def area(self) -> Area:
         return sum((delay.area(self.target) for delay in self.delays), self._area_without_delays)
+
+    @cached_property
+    def loop_mhz(self) -> dict[Word, float]:
+        """For each recurrence, the clock that its loop allows by the delay model."""
+        loops = (word for word, cell in self.cells.items() if isinstance(cell, StateLoop))
+        inside = {word: self.cells[word].timing(self.sites[word]).inside for word in loops}
+        return {word: 1000 / (ns + self.target.delays.register) for word, ns in inside.items()}
 
     @cached_property
     def slowest_path(self) -> float:

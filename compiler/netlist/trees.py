@@ -1,7 +1,7 @@
-"""Maps long sums and conjunctions onto trees of cells, taking first what is ready first."""
+"""Maps long sums and gates onto trees of cells, taking first what is ready first."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -62,7 +62,9 @@ class _Trees:
         if word in self.digits:
             new = self.b.assume(self._sum(word, args), word.low, word.high)
         elif word.op is WordOp.AND:
-            new = self._conjunction(args)
+            new = self._gates(WordOp.AND, set(args))
+        elif word.op is WordOp.XOR:
+            new = self._gates(WordOp.XOR, [bit for bit in set(args) if args.count(bit) % 2])
         else:
             new = respell(self.b, word, args)
         self.new[word] = new
@@ -77,15 +79,15 @@ class _Trees:
                 self.ready[part] = own + max((self.ready[arg] for arg in part.args), default=0)
         return self.ready[word]
 
-    def _conjunction(self, bits: list[Word]) -> Word:
-        queue = [(self._ready(bit), bit.number, bit) for bit in set(bits)]
+    def _gates(self, op: WordOp, bits: Iterable[Word]) -> Word:
+        queue = [(self._ready(bit), bit.number, bit) for bit in bits]
         heapq.heapify(queue)
         size = (len(queue) - 2) % (LUT_INPUTS - 1) + 2  # so that only the first LUT is part empty
         while len(queue) > 1:
-            gate = self.b.make(WordOp.AND, *(heapq.heappop(queue)[2] for _ in range(size)))
+            gate = self.b.make(op, *(heapq.heappop(queue)[2] for _ in range(size)))
             heapq.heappush(queue, (self._ready(gate), gate.number, gate))
             size = LUT_INPUTS
-        return queue[0][2]
+        return queue[0][2] if queue else self.b.false
 
     def _part(self, digit: Digit) -> _Shifted:
         first = len(self.operands)

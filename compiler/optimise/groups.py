@@ -116,7 +116,7 @@ class Groups:
         b = self.b
         if self._has_one_key:
             return self._in_segment_before(self._running(Combiner.MAX, b.true))
-        options = [self._latest().mask]
+        options = [] if b.problem.is_endless else [self._latest().mask]
         if self._words <= _MOST_FLAGS:
             options.append(self._found_in_flags())
         if self._words > _ROW:

@@ -5,6 +5,7 @@ These kernels wait until then, because a count may yet turn out to be the rank o
 
 from collections.abc import Iterator
 
+from raspwire.compiler import limits
 from raspwire.compiler.ir.combining import Masked, combined
 from raspwire.compiler.ir.keys import at_position
 from raspwire.compiler.ir.selection import Selection, analyse
@@ -50,6 +51,8 @@ class Leftovers:
             return word
         if word not in self._best:
             b, selection = self.b, analyse(self.b, word.args[0])
+            if b.problem.is_endless and selection.nearest > -limits.FRAME_LENGTH:
+                return word  # a table would hold sums from the start of the frame
             options = list(self._in_ram(word, selection, splits))
             known = by_bucket(self.chooser, word, has_rival=bool(options)) or self._mirrored(
                 word, selection

@@ -16,7 +16,7 @@ _SHORTEST_FRAME = 16
 
 
 def shorten_waits(b: Builder, module: Module) -> Module:
-    if b.problem.max_len < _SHORTEST_FRAME:
+    if b.problem.max_len < _SHORTEST_FRAME or b.problem.is_endless:
         return module
     return _clip_length(b, _merge(b, _settle(b, module)))
 

@@ -119,7 +119,7 @@ def _luts(word: Word) -> float:
             return word.args[0].width
         case WordOp.EQUALS:
             return word.args[0].width * (0.7 if word.args[0].op is WordOp.LINEAR else 0.2)
-        case WordOp.AND:
+        case WordOp.AND | WordOp.XOR:
             return len(word.args) / 3
         case WordOp.MUX:
             return word.width

@@ -23,7 +23,7 @@ class Segments(NamedTuple):
 def runs_of(b: Builder, key: Word) -> Segments:
     """The stretches over which `key` stays the same."""
     longest = b.problem.max_len
-    if key.is_positional:
+    if key.is_positional and not b.problem.is_endless:
         longest = max(len(list(run)) for _, run in groupby(along_the_frame(b, key)))
     if key.op is WordOp.SCAN and key.attr is Combiner.SUM:
         changes = b.all([key.args[0], b.not_(b.equal(key.args[1], 0))])
@@ -40,7 +40,7 @@ def marked_segments(b: Builder, selection: Selection) -> Segments | None:
     (start,) = selection.starts
     if not ends_at_query or selection.is_window:
         return None
-    if start.is_positional:
+    if start.is_positional and not b.problem.is_endless:
         steps = enumerate(pairwise([0, *(max(at, 0) for at in along_the_frame(b, start))]))
         return (
             runs_of(b, b.maximum(start, 0))

@@ -12,6 +12,7 @@ from raspwire.compiler.errors import LimitError
 from raspwire.compiler.graph.atoms import Atom, is_number
 from raspwire.compiler.graph.nodes import Node, Op
 from raspwire.compiler.graph.program import Frame, ParameterValues, Program
+from raspwire.compiler.graph.recurrence import Recurrence
 from raspwire.compiler.reference import elementwise
 from raspwire.compiler.reference.columns import (
     INT,
@@ -30,6 +31,7 @@ from raspwire.compiler.reference.cuts import NeedsPairs, Sides
 from raspwire.compiler.reference.elementwise import Result, anywhere
 from raspwire.compiler.reference.integers import Array, any_along, distinct
 from raspwire.compiler.reference.plan import PairLayer, Plan
+from raspwire.compiler.reference.recurrences import Scanned, State, scanned
 from raspwire.compiler.reference.reductions import ListedSelection, reduce_keys
 from raspwire.compiler.reference.sorted_keys import SortedSelection
 
@@ -63,6 +65,9 @@ class FrameBatch:
         self.values: dict[Node, Column] = {}
         self._tokens = self._read_tokens(frames)
         self._pair_operations = 0
+        self.known_states: dict[Recurrence, list[State]] = {}
+        """At the first positions, if an earlier piece of the frame has found them."""
+        self.scans: dict[Recurrence, Scanned] = {}
 
     def run(self, plan: Plan) -> None:
         later = plan.layers[::-1]
@@ -81,13 +86,13 @@ class FrameBatch:
             for node in finished:
                 del self.values[node]
 
-    def results(self) -> list[list[Atom]]:
-        """For each frame, the values that the program keeps."""
+    def results(self, start: int = 0) -> list[list[Atom]]:
+        """For each frame, the values that the program keeps, from this position on."""
         values, *tests = (self.values[node] for node in self._program.results)
         shape = self.size, self.length, 1
-        rows = atoms_of(values, shape)[:, :, 0]
+        rows = atoms_of(values, shape)[:, start:, 0]
         if tests:
-            kept = np.broadcast_to(tests[0].truth, shape)[:, :, 0]
+            kept = np.broadcast_to(tests[0].truth, shape)[:, start:, 0]
             return [row[where].tolist() for row, where in zip(rows, kept, strict=True)]
         return list((rows[:, -1:] if self._program.emit else rows).tolist())
 
@@ -120,6 +125,16 @@ class FrameBatch:
                 steps = int(self._parameters[parameter.name].flat[offset])
                 value = Fraction(steps, 1 << parameter.frac_bits) if parameter.frac_bits else steps
                 return constant(value), NOWHERE
+            case Op.SCAN:
+                recurrence, element = node.attr
+                if recurrence not in self.scans:
+                    operands = [self.values[arg] for arg in node.args]
+                    shape, known = (
+                        (self.size, self.length, 1),
+                        self.known_states.get(recurrence, []),
+                    )
+                    self.scans[recurrence] = scanned(recurrence, operands, shape, known)
+                return self.scans[recurrence].column(element), self.scans[recurrence].failed
         return elementwise.apply(node, [self.values[arg] for arg in node.args])
 
     def _token(self, element: int | None) -> Column:

@@ -93,7 +93,7 @@ def make_plan(results: Sequence[Node]) -> Plan:
             by_depth[depth[node]].append(node)
         # What is the same for every query.
         if node.op is Op.KEY or (
-            node.op not in (Op.TOKEN, Op.INDEX) and uniform.issuperset(node.args)
+            node.op not in (Op.TOKEN, Op.INDEX, Op.SCAN) and uniform.issuperset(node.args)
         ):
             uniform.add(node)
         if node.op is not Op.TOKEN and positional.issuperset(node.args):

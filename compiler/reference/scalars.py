@@ -1,5 +1,6 @@
 """Operations on single atoms, for those operands and operations that arrays cannot take."""
 
+import math
 import operator
 from collections.abc import Callable
 from fractions import Fraction
@@ -74,6 +75,30 @@ def _power(base: Atom, exponent: Atom) -> Atom:
     return power.numerator if is_int else power
 
 
+def _shift_left(number: Any, count: Any) -> Any:
+    if number and isinstance(number, int) and isinstance(count, int):
+        check_bits(number.bit_length() + count)
+    return number << count
+
+
+def _number(atom: Atom) -> int | Fraction:
+    if not isinstance(atom, int | Fraction):
+        raise TypeError("this is only for numbers")
+    return atom
+
+
+def _pick(index: Atom, *options: Atom) -> Atom:
+    if not isinstance(index, int) or index < 0:
+        raise IndexError("there is no such option")
+    return options[index]
+
+
+def _require(test: Atom, value: Atom) -> Atom:
+    if not test:
+        raise ValueError("the requirement does not hold")
+    return value
+
+
 def _bits(number: int | Fraction) -> int:
     return max(abs(number.numerator), number.denominator).bit_length()
 
@@ -92,4 +117,24 @@ _FUNCTIONS: dict[Op, Callable[..., Atom]] = {
     Op.TO_INT: int,
     Op.TO_FLOAT: _to_float,
     Op.PACK: lambda *atoms: atoms,
+    Op.BIT_AND: lambda a, b: int(a & b),
+    Op.BIT_OR: lambda a, b: int(a | b),
+    Op.BIT_XOR: lambda a, b: int(a ^ b),
+    Op.SHIFT_LEFT: _shift_left,
+    Op.SHIFT_RIGHT: operator.rshift,
+    # Arrays take the rest, except in a scan, where each position waits for the one before.
+    Op.SUB: operator.sub,
+    Op.DIV: lambda a, b: Fraction(_number(a), _number(b)),
+    Op.MOD: lambda a, b: _number(a) % _number(b),
+    Op.EQ: operator.eq,
+    Op.ROUND: round,
+    Op.FLOOR: math.floor,
+    Op.TO_BOOL: bool,
+    Op.AND: lambda a, b: bool(a and b),
+    Op.OR: lambda a, b: bool(a or b),
+    Op.NOT: operator.not_,
+    Op.IF: lambda test, then, otherwise: then if test else otherwise,
+    Op.REQUIRE: _require,
+    Op.PICK: _pick,
+    Op.ARGMAX: lambda *scores: scores.index(max(map(_number, scores))),
 }

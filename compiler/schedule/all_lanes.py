@@ -9,8 +9,9 @@ from raspwire.compiler.ir.builder import Builder, inherit_name
 from raspwire.compiler.ir.combining import Masked, combine, combined, prepared
 from raspwire.compiler.ir.keys import with_keys
 from raspwire.compiler.ir.pool import check_kernel, too_large
+from raspwire.compiler.ir.recurrences import applied
 from raspwire.compiler.ir.selection import analyse
-from raspwire.compiler.ir.words import Combiner, Module, Origin, Word, WordOp
+from raspwire.compiler.ir.words import Combiner, Module, Origin, Update, Word, WordOp
 from raspwire.compiler.schedule.streams import Streams, control, output
 from raspwire.compiler.traversal import post_order
 
@@ -116,7 +117,16 @@ class _AllLanes:
                 return [self._scatter(at, *args) for at in positions]
             case WordOp.SORT:
                 return self._sort(args[0], word.args[0], word.attr)
+            case WordOp.RECUR:
+                return list(self._chain(word.attr, args))
         return [b.copy(word, [lanes[at] for lanes in args]) for at in positions]
+
+    def _chain(self, update: Update, operands: list[list[Word]]) -> Iterator[Word]:
+        """Each lane hands its states to the next, so there is no loop."""
+        states = [*map(self.b.const, update.initial)]
+        for at in self.positions:
+            states, shown = applied(self.b, update, states, [lanes[at] for lanes in operands])
+            yield shown
 
     def _pairwise(self, word: Word) -> list[Word]:
         b = self.b

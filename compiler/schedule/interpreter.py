@@ -15,7 +15,7 @@ from raspwire.compiler.cells.cell import Stepped, Steps
 from raspwire.compiler.cells.state import VALID, InputBits, StepCounter, Tap
 from raspwire.compiler.graph.encoding import join_word
 from raspwire.compiler.interface.ports import Beat
-from raspwire.compiler.ir.semantics import compute, integers
+from raspwire.compiler.ir.semantics import in_hardware
 from raspwire.compiler.ir.words import Values, Word, WordOp
 from raspwire.compiler.schedule.streams import Streams, edge
 
@@ -101,7 +101,7 @@ class StreamInterpreter:
                 Steps(clocks, columns, self._fold, word.wrapped, lambda: self._junk(word))
             )
         else:
-            found = _elementwise(word, operands)
+            found = in_hardware(word, operands)
         values = word.wrapped(np.array(list(found), dtype=object))
         if not _is_reset(word):
             before = (-clocks.start - self._starts[word]) // period
@@ -129,18 +129,3 @@ class StreamInterpreter:
 
 def _is_reset(word: Word) -> bool:
     return word.op == VALID or isinstance(word.op, StepCounter)
-
-
-def _elementwise(word: Word, operands: list[Values]) -> Values:
-    """An operand may be any bits of its width, and a range that is only assumed is not kept."""
-    match word.op:
-        case WordOp.NARROW:
-            return operands[0]
-        case WordOp.DIV | WordOp.REM:
-            divisor = np.maximum(operands[1], 1)
-            return integers(
-                operands[0] // divisor if word.op is WordOp.DIV else operands[0] % divisor
-            )
-        case WordOp.TABLE:
-            operands = [np.clip(operands[0], word.args[0].low, word.args[0].high)]
-    return compute(word.op, word.args, word.attr, operands)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import accumulate
 
+from raspwire.compiler.cells.loops import StateLoop
 from raspwire.compiler.cells.tables import KeyTable
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.ir.builder import Builder, inherit_name
@@ -45,7 +46,7 @@ class _OneLane:
         b.origin = Origin()
         fields = [self.stream(field, self.wait) for field in self.module.fields]
         failures = [self.stream(check.failed, self.wait) for check in self.module.checks]
-        if self.hardware.checked:
+        if self.hardware.checked and not b.problem.is_endless:
             index = lane.index(0)
             failures.append(b.all([b.equal(index, lane.max_len - 1), b.not_(lane.end)]))
             failures.append(b.all([b.less(index, b.problem.min_len - 1), lane.end]))
@@ -128,6 +129,9 @@ class _OneLane:
             case WordOp.TALLY, [fresh, key, value]:
                 cell = KeyTable(word.attr, 1 << key.width)
                 return place(b, cell, lane.frame.enable, fresh, key, value, within=within)
+            case WordOp.RECUR, operands:
+                loop = StateLoop(word.attr)
+                return place(b, loop, lane.frame.enable, lane.end, *operands, within=within)
         return b.copy(word, args)
 
     def _settled(self, final: Word) -> int:

@@ -39,7 +39,7 @@ def random_parameters(program: Program, seed: int) -> ParameterValues:
 
 def _lengths(problem: Problem, random: Random) -> Iterator[int]:
     """Every length in turn, among long frames chased by short ones, which stall a naive buffer."""
-    shortest, longest = problem.min_len, problem.max_len
+    shortest, longest = problem.min_len, problem.longest_tried
     lengths = list(range(shortest, longest + 1))
     while True:
         random.shuffle(lengths)

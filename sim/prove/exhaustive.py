@@ -60,7 +60,7 @@ def simulate_all(
 
 def _model(design: Design, verilog: str, top: str) -> VerilogModel:
     interface = design.interface
-    one_frame = interface.latency + interface.shape.most_clocks(interface.problem.max_len) + 8
+    one_frame = interface.latency + interface.shape.most_clocks(interface.problem.longest_tried) + 8
     waiting = design.controller.capacity if design.controller else 1
     defines = {
         "CORE": f"\\{top}",  # escaped, in case it is a keyword

@@ -48,6 +48,8 @@ class Proof:
 def plan(program: Program, up_to: int | None, method: Method | None) -> ProofPlan:
     """Refuses, before anything is compiled, what no method can cover."""
     problem = program.problem
+    if problem.is_endless and up_to is None:
+        raise RaspwireError("no proof covers frames of every length", "give --up-to N")
     lengths = range(problem.min_len, min(problem.max_len, up_to or problem.max_len) + 1)
     if not lengths:
         raise RaspwireError(f"no frame has {up_to} tokens or fewer", "raise --up-to to --min-len")
@@ -165,7 +167,7 @@ def _statement(design: Design, chosen: ProofPlan, found: Findings) -> str:
         )
         gaps = ["faults that both circuits share", "frames that follow others"]
     if longer := range(covered.stop, problem.max_len + 1):
-        gaps.insert(0, f"frames of {span(longer)}")
+        gaps.insert(0, "longer frames" if problem.is_endless else f"frames of {span(longer)}")
     gaps += ["gaps, stalls and resets", "frames outside the problem"]
     if found.all_flagged:
         claim += ". But every frame is flagged, so no value was compared"

@@ -12,8 +12,8 @@ from raspwire.sim.core.verify import verify
 from support.random_programs import random_frames
 
 
-def design_of(output, vocab="0..7", max_len=12, min_len=1, **hardware):
-    program = rw.program(output, vocab=vocab, max_len=max_len, min_len=min_len)
+def design_of(output, vocab="0..7", max_len=12, min_len=1, emit=None, **hardware):
+    program = rw.program(output, vocab=vocab, max_len=max_len, min_len=min_len, emit=emit)
     return compile_design(program, rw.Hardware(**hardware))
 
 

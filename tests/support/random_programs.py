@@ -8,10 +8,14 @@ import math
 import random
 from fractions import Fraction
 
+import raspwire as rw
+from raspwire.compiler.frontends.python.sops import node_of
 from raspwire.compiler.graph.encoding import atom_from_json, atom_to_json
 from raspwire.compiler.graph.nodes import Format, Node, Op, Parameter, Reduction
 from raspwire.compiler.graph.program import Problem, Program
+from raspwire.compiler.graph.recurrence import Trace
 from raspwire.compiler.graph.vocabulary import Vocabulary
+from raspwire.compiler.limits import ENDLESS
 
 FUNCTIONS = {
     "abs": abs,
@@ -41,11 +45,35 @@ WEIGHTS = Parameter("weights", (3,), -5, 6, 1)
 def build(recipe):
     nodes = []
     for name, attr, *operands in recipe["steps"]:
-        op = Op[name]
-        nodes.append(Node(op, *(nodes[at] for at in operands), attr=_attribute(op, attr)))
+        op, args = Op[name], [nodes[at] for at in operands]
+        nodes.append(
+            _scan(*attr, args) if op is Op.SCAN else Node(op, *args, attr=_attribute(op, attr))
+        )
     vocabulary = Vocabulary.parse(atom_from_json(recipe["vocabulary"]))
     problem = Problem(vocabulary, recipe["max_len"], recipe["min_len"])
-    return Program(nodes[-1], problem, strict_kinds=recipe["strict"])
+    program = Program(nodes[-1], problem, strict_kinds=recipe["strict"])
+    if (emit := recipe.get("emit")) in (None, "last"):
+        return program.emitting(emit) if emit else program
+    return program.emitting(_KEPT[emit](nodes[-1]))
+
+
+_KEPT = {
+    "true": lambda result: result,
+    "none": lambda result: Node(Op.LT, Node(Op.INDEX), Node(Op.CONST, attr=0)),
+    "repeats": lambda result: node_of(
+        rw.aggregate(rw.select(rw.indices, rw.indices - 1, "=="), rw.tokens, None) == rw.tokens
+    ),
+    "thirds": lambda result: node_of(rw.indices % 3 == 1),
+}
+
+
+def _scan(ranges, initial, body, following, operands):
+    """The steps of `body` are numbered after the states and the operands."""
+    trace = Trace([Vocabulary.parse(range(*each)) for each in ranges], initial, None)
+    nodes = [*trace.states, *operands]
+    for name, attr, *reads in body:
+        nodes.append(Node(Op[name], *(nodes[at] for at in reads), attr=_attribute(Op[name], attr)))
+    return trace.results([nodes[at] for at in following])[0]
 
 
 def _attribute(op, attr):
@@ -65,14 +93,28 @@ def _attribute(op, attr):
 
 def random_frames(problem, rng, count):
     """Legal frames, with the longest and the shortest among them."""
-    lengths = [problem.max_len, problem.min_len, problem.min_len, problem.max_len]
-    lengths += [rng.randint(problem.min_len, problem.max_len) for _ in range(count - 4)]
+    longest = 70 if problem.is_endless else problem.max_len
+    lengths = [longest, problem.min_len, problem.min_len, longest]
+    lengths += [rng.randint(problem.min_len, longest) for _ in range(count - 4)]
     pools = (rng.choices(problem.vocabulary.values, k=rng.choice([1, 3, 40])) for _ in lengths)
     return [rng.choices(pool, k=length) for pool, length in zip(pools, lengths, strict=True)]
 
 
 def random_recipe(seed):
     return Generator(random.Random(seed), _VOCABULARIES, _LENGTHS).recipe()
+
+
+def stream_recipe(seed):
+    """With scans, bit operations and kept results."""
+    rng = random.Random(seed)
+    recipe = StreamGenerator(rng, _VOCABULARIES[:11], _LENGTHS).recipe()
+    return recipe | {"emit": rng.choice([None, None, "last", "last", *_KEPT])}
+
+
+def endless_recipe(seed):
+    rng = random.Random(seed)
+    recipe = stream_recipe(seed) | EndlessGenerator(rng, _VOCABULARIES[:11], [3]).recipe()
+    return recipe | {"max_len": ENDLESS}
 
 
 class Generator:
@@ -280,3 +322,122 @@ class Generator:
         if rng.random() < 0.2:
             goes_here = self.add("AND", goes_here, self.selector(2))
         self.aggregate(goes_here)
+
+
+class StreamGenerator(Generator):
+    def makers(self):
+        makers = [self.scan] * 3 + [self.bitwise] * 2
+        makers += [self.arithmetic, self.aggregate, self.aggregate, self.width, self.logic]
+        return (self.rng.choice(makers) for _ in range(self.rng.randint(1, 4)))
+
+    def whole(self):
+        step = self.recent(self.numbers)
+        return self.add("FLOOR", step) if self.rng.random() < 0.9 else step
+
+    def bitwise(self):
+        rng = self.rng
+        op = rng.choice(["BIT_AND", "BIT_OR", "BIT_XOR", "BIT_XOR", "SHIFT_LEFT", "SHIFT_RIGHT"])
+        right = self.whole() if rng.random() < 0.6 else self.const(rng.choice([-3, 1, 2, 5, 12]))
+        if op.startswith("SHIFT") and rng.random() < 0.9:
+            right = self.add("MOD", right, self.const(5))
+        self.numbers.append(self.add(op, self.whole(), right))
+
+    def scan(self):
+        """Of few states, of many, or linear over GF(2). A few leave their range."""
+        rng, body = self.rng, []
+        is_linear = rng.random() < 0.3
+        sizes = rng.choices(
+            [4, 16, 256] if is_linear else [2, 2, 3, 5, 8, 50], k=rng.choice([1, 1, 2, 3])
+        )
+        lows = [0 if is_linear else rng.choice([0, 0, 0, -2, 3]) for _ in sizes]
+        operands = [self.whole() for _ in range(rng.randint(1, 2))]
+        pool = list(range(leaves := len(sizes) + len(operands)))
+
+        def add(op, *reads, attr=None):
+            body.append([op, attr, *reads])
+            return leaves + len(body) - 1
+
+        def const(value):
+            return add("CONST", attr=value)
+
+        def step():
+            a, b = rng.choice(pool), rng.choice(pool)
+            if is_linear:
+                op = rng.choice(["SHIFT_LEFT", "SHIFT_RIGHT", "BIT_AND"])
+                return add("BIT_XOR", a, add(op, b, const(rng.randint(1, 3))))
+            if rng.random() < 0.3:
+                return add("IF", add(rng.choice(["LT", "EQ"]), a, b), *rng.choices(pool, k=2))
+            return add(
+                rng.choice(["ADD", "ADD", "SUB", "MUL", "BIT_XOR", "BIT_AND", "BIT_OR"]), a, b
+            )
+
+        following = []
+        for own, (low, size) in enumerate(zip(lows, sizes, strict=True)):
+            for _ in range(rng.randint(1, 2)):
+                pool.append(step())
+            mixed = add("BIT_XOR", pool[-1], own) if rng.random() < 0.5 else pool[-1]
+            wrapped = add("MOD", mixed, const(size + (rng.random() < 0.05)))
+            following.append(add("ADD", wrapped, const(low)))
+        ranges = [[low, low + size] for low, size in zip(lows, sizes, strict=True)]
+        initial = [rng.randrange(*each) for each in ranges]
+        self.numbers.append(self.add("SCAN", *operands, attr=[ranges, initial, body, following]))
+
+
+class EndlessGenerator(StreamGenerator):
+    """Mostly causal, and mostly asks of a count only what a finite state can tell."""
+
+    def __init__(self, rng, vocabularies, lengths):
+        super().__init__(rng, vocabularies, lengths)
+        del self.numbers[:2]
+        self.numbers *= 2
+
+    def makers(self):
+        makers = [self.counted] * 4 + [self.aggregate] * 2 + [self.width, self.scan, self.logic]
+        return (self.rng.choice(makers) for _ in range(self.rng.randint(1, 3)))
+
+    def selector(self, depth=0):
+        rng = self.rng
+        near, far = (
+            self.add("SUB", self.index, self.const(rng.choice(back)))
+            for back in ([0, 0, 1, 2], [2, 3, 9, 20, 33])
+        )
+        key = self.key(self.index)
+        window = self.add("AND", self.add("LE", key, near), self.add("LE", far, key))
+        others = [self.key(self.test()), self.compare(self.key(self.number()), self.number())]
+        return rng.choice(
+            [window, window, self.add("EQ", key, far), self.add("AND", window, rng.choice(others))]
+        )
+
+    def count(self):
+        rng, form = self.rng, self.rng.randrange(5)
+        earlier = self.add(rng.choice(["LT", "LE", "LE"]), self.key(self.index), self.index)
+        marked = self.add("AND", earlier, self.key(self.test()))
+        if form == 0:
+            return self.index
+        if form == 1:
+            return self.add("WIDTH", marked)
+        if form == 2:
+            return self.add("AGGREGATE", marked, self.key(self.number()), self.const(0), attr="SUM")
+        if form == 3:
+            line = self.add("WIDTH", marked)
+            return self.add("WIDTH", self.add("AND", earlier, self.add("EQ", self.key(line), line)))
+        how, default = rng.choice(["RIGHTMOST", "MAX"]), self.const(rng.choice([-1, 0]))
+        return self.add(
+            "SUB",
+            self.index,
+            self.add("AGGREGATE", marked, self.key(self.index), default, attr=how),
+        )
+
+    def counted(self):
+        rng, count, form = self.rng, self.count(), self.rng.randrange(4)
+        bound = self.const(rng.choice([2, 3, 4, 7, 16]))
+        if rng.random() < 0.3:
+            count = self.add(
+                "FLOOR", self.add(rng.choice(["ADD", "MUL", "DIV"]), count, self.const(3))
+            )
+        if form < 2:
+            self.numbers.append(self.add("MOD", count, bound))
+        elif form == 2:
+            self.numbers.append(self.compare(count, rng.choice([bound, self.number()])))
+        else:
+            self.numbers.append(self.add("IF", self.add("LT", count, bound), count, bound))

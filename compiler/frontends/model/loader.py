@@ -120,6 +120,8 @@ def _rows(
 def _problem(model: Transformer, options: SourceOptions) -> Problem:
     longest = None if model.positions is None else len(model.positions)
     problem = options.over(SourceOptions(max_len=longest)).problem()
+    if problem.is_endless:
+        raise RaspwireError("a model keeps every key, so cannot be endless", "give --max-len N")
     if longest is not None and problem.max_len > longest:
         raise RaspwireError(
             f"the model has {longest} positions, too few for --max-len {problem.max_len}",

@@ -4,6 +4,10 @@ from raspwire.compiler.frontends.python.feedback import generate, loop
 from raspwire.compiler.frontends.python.inputs import features, indices, length, parameter, tokens
 from raspwire.compiler.frontends.python.operations import (
     aggregate,
+    bit_and,
+    bit_not,
+    bit_or,
+    bit_xor,
     exp,
     fixed,
     floor,
@@ -18,6 +22,7 @@ from raspwire.compiler.frontends.python.operations import (
     where,
 )
 from raspwire.compiler.frontends.python.programs import max_len, program, setting, vocab
+from raspwire.compiler.frontends.python.scans import scan
 from raspwire.compiler.frontends.python.sops import Matrix, SOp, Vector
 
 __all__ = [
@@ -25,6 +30,10 @@ __all__ = [
     "SOp",
     "Vector",
     "aggregate",
+    "bit_and",
+    "bit_not",
+    "bit_or",
+    "bit_xor",
     "exp",
     "features",
     "fixed",
@@ -42,6 +51,7 @@ __all__ = [
     "program",
     "require",
     "round",
+    "scan",
     "select",
     "selector_width",
     "setting",

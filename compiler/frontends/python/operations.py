@@ -53,7 +53,7 @@ def select(keys: Scalar, queries: Scalar, predicate: Predicate) -> SOp:
         predicate = _choice(predicate, _COMPARISONS, "comparison")
     if any(predicate is comparison for comparison in _COMPARISONS.values()):
         return SOp(node_of(predicate(at_key, at_query)))
-    _check_function(predicate, 2)
+    check_function(predicate, 2)
     return map(lambda k, q: bool(predicate(k, q)), at_key, at_query)
 
 
@@ -129,7 +129,7 @@ def map(function: Callable[..., object], *sops: "Scalar | Vector") -> SOp:
 
     It sees fractions as floats and a vector as one tuple. In a circuit it becomes a table.
     """
-    _check_function(function, len(sops))
+    check_function(function, len(sops))
     operands = [packed(sop) for sop in sops]
     for conversion, op in _CONVERSIONS:
         if function is conversion and len(operands) == 1:
@@ -148,6 +148,29 @@ def lookup(table: Sequence[Any] | Mapping[Any, Any], index: Value) -> Value:
         raise misuse(f"{table!r:.40} is not a table", "give a list, a string or a dict")
     result: Value = lift(operation(Op.LOOKUP, entries), index)
     return result
+
+
+def bit_and(a: "Value | Scalar", b: "Value | Scalar") -> Value:
+    """Python's `a & b` on ints, where `&` on s-ops is logical."""
+    result: Value = lift(operation(Op.BIT_AND), a, b)
+    return result
+
+
+def bit_or(a: "Value | Scalar", b: "Value | Scalar") -> Value:
+    """Python's `a | b` on ints, where `|` on s-ops is logical."""
+    result: Value = lift(operation(Op.BIT_OR), a, b)
+    return result
+
+
+def bit_xor(a: "Value | Scalar", b: "Value | Scalar") -> Value:
+    """Python's `a ^ b` on ints."""
+    result: Value = lift(operation(Op.BIT_XOR), a, b)
+    return result
+
+
+def bit_not(sop: Value) -> Value:
+    """Python's `~` on ints: -1 - sop. Mask it with `bit_and` for a word of so many bits."""
+    return sop ^ -1
 
 
 def floor(sop: Value) -> Value:
@@ -211,7 +234,7 @@ def _choice(name: object, choices: Mapping[str, Any], what: str) -> Any:
     return choices[name]
 
 
-def _check_function(function: Any, operands: int) -> None:
+def check_function(function: Any, operands: int) -> None:
     """Otherwise the mistake would show only as flagged frames."""
     if not callable(function):
         raise misuse(f"{function!r:.40} is not a function", "give a function or a lambda")

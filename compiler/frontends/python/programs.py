@@ -10,14 +10,16 @@ from fractions import Fraction
 from numbers import Integral
 from typing import Any, Literal, TypeAlias, TypeVar, cast
 
+from raspwire.compiler import limits
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends.options import NoMaxLen, NoVocabulary, SourceOptions
 from raspwire.compiler.frontends.python.inputs import Feature
 from raspwire.compiler.frontends.python.locations import caller, misuse
+from raspwire.compiler.frontends.python.logical import warn_of_logic_on_numbers
 from raspwire.compiler.frontends.python.sops import SOp, Vector, node_of, packed
 from raspwire.compiler.graph.atoms import to_python
 from raspwire.compiler.graph.nodes import Node, Op, Parameter
-from raspwire.compiler.graph.program import LAST, Program
+from raspwire.compiler.graph.program import LAST, Program, max_len_from_json
 from raspwire.compiler.graph.vocabulary import Vocabulary
 
 Setting = TypeVar("Setting", bool, int, float, str)
@@ -53,7 +55,7 @@ def program(
     output: SOp | Vector,
     *,
     vocab: Tokens | None = None,
-    max_len: int | None = None,
+    max_len: int | Literal["endless"] | None = None,
     min_len: int | None = None,
     emit: SOp | Literal["last"] | None = None,
 ) -> Program:
@@ -70,7 +72,9 @@ def program(
             "make an s-op of it with aggregate or selector_width",
             node.location,
         )
-    own = SourceOptions(None, _vocabulary(vocab), _length(max_len), _length(min_len))
+    own = SourceOptions(
+        None, _vocabulary(vocab), _length(max_len_from_json(max_len)), _length(min_len)
+    )
     problem = state.options.over(own).problem()
     state.options_read |= {"vocabulary", "max_len", "min_len"}
     made = Program(node, problem, state.name)
@@ -89,6 +93,7 @@ def emitting(whole: Program, kept: object) -> Program:
 
 def _completed(made: Program) -> Program:
     check_parameters(made.nodes)
+    warn_of_logic_on_numbers(made)
     vocabulary = _for_rows(made.problem.vocabulary, made.nodes)
     return replace(made, problem=replace(made.problem, vocabulary=vocabulary))
 
@@ -124,6 +129,8 @@ def max_len(default: int | None = None) -> int:
         raise NoMaxLen(
             "the longest frame is not known", "give --max-len, or a default here", caller()
         )
+    if given == limits.ENDLESS:
+        raise misuse("this program needs to know its longest frame", "give --max-len N")
     return given
 
 

@@ -17,6 +17,12 @@ Row: TypeAlias = "Vector | Sequence[Scalar] | NDArray[Any]"
 Rule: TypeAlias = Callable[..., Node]
 
 
+class Logical(Node):
+    """What `&`, `|` or `~` made, which may have been meant for the bits of a number."""
+
+    __slots__ = ()
+
+
 def make(op: Op, *args: Node, attr: Any = None) -> Node:
     return Node(op, *args, attr=attr, location=caller())
 
@@ -84,6 +90,10 @@ def _absolute(a: Node) -> Node:
     return make(Op.IF, make(Op.LT, a, zero), make(Op.SUB, zero, a), make(Op.ADD, zero, a))
 
 
+def _logical(op: Op) -> Rule:
+    return lambda *args: Logical(op, *args, location=caller())
+
+
 class _Operators:
     """Python's operators, position by position. `&`, `|` and `~` are logical, and give bools."""
 
@@ -145,16 +155,34 @@ class _Operators:
         return self._apply(Op.POW, other, self)
 
     def __and__(self, other: "Scalar | Self") -> Self:
-        return self._apply(Op.AND, self, other)
+        return self._apply(_logical(Op.AND), self, other)
 
     def __rand__(self, other: Scalar) -> Self:
-        return self._apply(Op.AND, other, self)
+        return self._apply(_logical(Op.AND), other, self)
 
     def __or__(self, other: "Scalar | Self") -> Self:
-        return self._apply(Op.OR, self, other)
+        return self._apply(_logical(Op.OR), self, other)
 
     def __ror__(self, other: Scalar) -> Self:
-        return self._apply(Op.OR, other, self)
+        return self._apply(_logical(Op.OR), other, self)
+
+    def __xor__(self, other: "Scalar | Self") -> Self:
+        return self._apply(Op.BIT_XOR, self, other)
+
+    def __rxor__(self, other: Scalar) -> Self:
+        return self._apply(Op.BIT_XOR, other, self)
+
+    def __lshift__(self, other: "Scalar | Self") -> Self:
+        return self._apply(Op.SHIFT_LEFT, self, other)
+
+    def __rlshift__(self, other: Scalar) -> Self:
+        return self._apply(Op.SHIFT_LEFT, other, self)
+
+    def __rshift__(self, other: "Scalar | Self") -> Self:
+        return self._apply(Op.SHIFT_RIGHT, self, other)
+
+    def __rrshift__(self, other: Scalar) -> Self:
+        return self._apply(Op.SHIFT_RIGHT, other, self)
 
     def __eq__(self, other: object) -> Self:  # type: ignore[override]
         return self._apply(Op.EQ, self, other)
@@ -181,7 +209,7 @@ class _Operators:
         return self._apply(_absolute, self)
 
     def __invert__(self) -> Self:
-        return self._apply(Op.NOT, self)
+        return self._apply(_logical(Op.NOT), self)
 
     def __round__(self) -> Self:
         return self._apply(Op.ROUND, self)

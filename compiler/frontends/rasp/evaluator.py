@@ -13,6 +13,7 @@ from raspwire.compiler.errors import LimitError, Location, RaspwireError
 from raspwire.compiler.frontends.rasp import limits, natives, operators, syntax
 from raspwire.compiler.frontends.rasp.builder import LEAVES, GraphBuilder
 from raspwire.compiler.frontends.rasp.values import (
+    Calling,
     Closure,
     Display,
     Leaf,
@@ -97,7 +98,7 @@ class Evaluator(ABC):
                 value = yield self._call(callee, arguments)
             case syntax.Form():
                 arguments = yield self._each(expression.arguments, scope, location)
-                value = natives.call_native(builder, natives.FORMS[expression.keyword], arguments)
+                value = yield self._call(natives.FORMS[expression.keyword], arguments)
             case syntax.Select():
                 sides = yield self._each([expression.keys, expression.queries], scope, location)
                 keys, queries = (as_operand(side, "what select compares") for side in sides)
@@ -188,7 +189,8 @@ class Evaluator(ABC):
             case Closure() as closure, _:
                 return (yield from self._call_closure(closure, arguments))
             case Native() as native, _:
-                return natives.call_native(self.builder, native, arguments)
+                result = natives.call_native(self.builder, native, arguments)
+                return (yield self._serve(result)) if isinstance(result, Generator) else result
             case Node(), [list() | str()]:
                 return Display()
             case Node(), _:
@@ -199,6 +201,16 @@ class Evaluator(ABC):
         raise RaspwireError(
             f"{kind_of(callee)} cannot be called", "call a function, or add the missing operator"
         )
+
+    def _serve(self, native: Calling) -> Task:
+        value: Value = None
+        while True:
+            try:
+                callee, arguments = native.send(value)
+            except StopIteration as finished:
+                result: Value = finished.value
+                return result
+            value = yield self._call(callee, arguments)
 
     def _call_closure(self, closure: Closure, arguments: list[Value]) -> Task:
         function = closure.definition

@@ -3,12 +3,15 @@
 import inspect
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from raspwire.compiler.errors import LimitError, RaspwireError
 from raspwire.compiler.frontends.rasp import limits
 from raspwire.compiler.frontends.rasp.builder import GraphBuilder
+from raspwire.compiler.frontends.rasp.scans import scan
 from raspwire.compiler.frontends.rasp.softmax import softmax_attention
 from raspwire.compiler.frontends.rasp.values import (
+    Calling,
     Native,
     Value,
     as_int,
@@ -96,6 +99,25 @@ def _elementwise(op: Op, builder: GraphBuilder, x: Value) -> Value:
     return builder.apply(op, as_operand(x, f"the argument of {op.name.lower()}"))
 
 
+def _bitwise(op: Op, builder: GraphBuilder, x: Value, y: Value) -> Value:
+    role = f"each argument of {op.name.lower()}"
+    return builder.apply(op, as_operand(x, role), as_operand(y, role))
+
+
+def _bit_not(builder: GraphBuilder, x: Value) -> Value:
+    return builder.apply(Op.BIT_XOR, as_operand(x, "the argument of bit_not"), -1)
+
+
+def _ord(builder: GraphBuilder, character: Value) -> Value:
+    operand = as_operand(character, "the argument of ord")
+    if not isinstance(operand, Node) and not (isinstance(operand, str) and len(operand) == 1):
+        raise RaspwireError(
+            f"ord takes one character, not {kind_of(operand)}",
+            'write ord("a"); strings have no escapes, so a new line is 10 and a quote 34',
+        )
+    return builder.apply(Op.CALL, operand, attr=ord)
+
+
 def _fixed(builder: GraphBuilder, x: Value, frac_bits: Value, bits: Value = None) -> Value:
     grid = Format(
         _bits(frac_bits, "frac_bits", 0), None if bits is None else _bits(bits, "bits", 1)
@@ -149,7 +171,7 @@ def _len(builder: GraphBuilder, items: Value) -> Value:
     return len(as_list(items, "the argument of len"))
 
 
-def _natives(**functions: Callable[..., Value]) -> dict[str, Native]:
+def _natives(**functions: Callable[..., Any]) -> dict[str, Native]:
     return {
         name: Native(name, function, _without_builder(inspect.signature(function)))
         for name, function in functions.items()
@@ -160,7 +182,7 @@ def _without_builder(signature: inspect.Signature) -> inspect.Signature:
     return signature.replace(parameters=list(signature.parameters.values())[1:])
 
 
-def call_native(builder: GraphBuilder, native: Native, arguments: list[Value]) -> Value:
+def call_native(builder: GraphBuilder, native: Native, arguments: list[Value]) -> Value | Calling:
     try:
         native.signature.bind(*arguments)
     except TypeError:
@@ -204,4 +226,12 @@ EXTENSIONS = _natives(
     fixed=_fixed,
     require=_require,
     softmax_attention=softmax_attention,
+    bit_and=partial(_bitwise, Op.BIT_AND),
+    bit_or=partial(_bitwise, Op.BIT_OR),
+    bit_xor=partial(_bitwise, Op.BIT_XOR),
+    bit_not=_bit_not,
+    shift_left=partial(_bitwise, Op.SHIFT_LEFT),
+    shift_right=partial(_bitwise, Op.SHIFT_RIGHT),
+    ord=_ord,
+    scan=scan,
 )

@@ -206,4 +206,10 @@ def _number(digits: str, location: Location) -> int | Fraction:
         raise LimitError(
             f"a number is over the limit of {_LITERAL_DIGITS} digits", "shorten it", location
         )
+    if digits[:2].lower() in ("0x", "0b"):
+        if (value := int(digits, 0)).bit_length() > NUMBER_BITS:
+            raise LimitError(
+                f"a number is over the limit of {NUMBER_BITS} bits", "shorten it", location
+            )
+        return value
     return Fraction(digits) if "." in digits else int(digits)

@@ -1,6 +1,6 @@
 """The values of a running .rasp file, and the scopes that name them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from fractions import Fraction
 from inspect import Signature
@@ -21,10 +21,11 @@ class Closure:
 
 @dataclass(frozen=True, eq=False)
 class Native:
-    """A function written in Python."""
+    """A function written in Python. One that calls the program's functions is a generator: it
+    yields each with its arguments, and is sent the result."""
 
     name: str
-    function: Callable[..., "Value"]
+    function: Callable[..., "Value | Calling"]
     signature: Signature
     """As a program sees it, without the builder that comes first."""
 
@@ -42,6 +43,8 @@ class Display:
 
 Value: TypeAlias = Atom | Node | list["Value"] | dict[Atom, "Value"] | Closure | Native | Display
 """A node over pairs is a selector, and any other is an s-op."""
+
+Calling: TypeAlias = Generator[tuple[Value, list[Value]], Value, Value]
 
 Operand: TypeAlias = bool | int | Fraction | str | Node
 """What has one atom at each position: a constant or an s-op."""

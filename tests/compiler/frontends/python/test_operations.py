@@ -24,6 +24,7 @@ def test_operators_follow_python(name):
     assert values(apply(rw.tokens, rw.Vector([2]))[0], FRAME) == [apply(x, 2) for x in exact]
 
 
+@pytest.mark.filterwarnings("ignore:. is logical")
 def test_unary_and_logical_operators():
     t = rw.tokens
     output = rw.Vector(
