@@ -49,8 +49,11 @@ fuzz: .venv/.dev simulator
 	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py ir 10000
 	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py streams 5000
 	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py verilog 300
-	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py streams 10000 --long
-	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py verilog 300 --long
+	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py streams 10000 --draw long
+	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py verilog 300 --draw long
+	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py streams 5000 --draw streams
+	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py verilog 300 --draw streams
+	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py streams 3000 --draw endless
 
 bench: simulator yosys
 	$(PIP) --editable '.[bench]'

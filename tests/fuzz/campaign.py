@@ -7,18 +7,24 @@ from pathlib import Path
 
 from support.fuzzing import CHECKS, TooLarge, long_hardware, random_hardware, shrink
 from support.long_frames import long_recipe
-from support.random_programs import random_recipe
+from support.random_programs import endless_recipe, random_recipe, stream_recipe
 
 REGRESSIONS = Path(__file__).parent / "regressions"
+DRAWS = {
+    "plain": (random_recipe, random_hardware),
+    "long": (long_recipe, long_hardware),
+    "streams": (stream_recipe, random_hardware),
+    "endless": (endless_recipe, long_hardware),
+}
 
 
-def campaign(level, count, seed, folder, long):
-    check = CHECKS[level]
+def campaign(level, count, seed, folder, kind):
+    check, (draw, hardware) = CHECKS[level], DRAWS[kind]
     checked = answered = too_large = failed = 0
     while checked < count:
-        recipe = long_recipe(seed) if long else random_recipe(seed)
+        recipe = draw(seed)
         if level != "ir":
-            recipe["hardware"] = (long_hardware if long else random_hardware)(seed)
+            recipe["hardware"] = hardware(seed)
         try:
             answered += check(recipe) > 0
             checked += 1
@@ -27,7 +33,7 @@ def campaign(level, count, seed, folder, long):
         except Exception as error:
             checked, failed = checked + 1, failed + 1
             print(f"{level} seed {seed}: {error!r:.200}", flush=True)
-            (folder / f"{level}{'_long' * long}_{seed}.json").write_text(
+            (folder / f"{level}_{kind}_{seed}.json").write_text(
                 json.dumps(shrink(check, recipe)) + "\n"
             )
         seed += 1
@@ -44,6 +50,6 @@ if __name__ == "__main__":
     parser.add_argument("count", type=int)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--into", type=Path, default=REGRESSIONS)
-    parser.add_argument("--long", action="store_true", help="the shapes of long frames")
+    parser.add_argument("--draw", choices=DRAWS, default="plain", help="the kind of program")
     options = parser.parse_args()
-    sys.exit(bool(campaign(options.level, options.count, options.seed, options.into, options.long)))
+    sys.exit(bool(campaign(options.level, options.count, options.seed, options.into, options.draw)))

@@ -15,7 +15,7 @@ from support.fuzzing import (
     shrink,
 )
 from support.long_frames import long_recipe
-from support.random_programs import random_recipe
+from support.random_programs import endless_recipe, random_recipe, stream_recipe
 
 REGRESSIONS = sorted((Path(__file__).parent / "regressions").glob("*.json"))
 
@@ -44,6 +44,15 @@ def test_each_level_agrees_with_the_reference(level, first_seed, count, least):
 @pytest.mark.parametrize(("level", "count"), [("ir", 60), ("streams", 120), ("verilog", 6)])
 def test_the_kernels_for_long_frames_agree_with_the_reference(level, count):
     assert answered(level, range(count), long_recipe, long_hardware) > count * 0.8
+
+
+@pytest.mark.parametrize(("level", "count"), [("ir", 40), ("streams", 40), ("verilog", 4)])
+def test_scans_bit_operations_and_kept_results_agree_with_the_reference(level, count):
+    assert answered(level, range(count), stream_recipe) > count * 0.6
+
+
+def test_endless_frames_agree_with_the_reference():
+    assert answered("streams", range(30), endless_recipe, long_hardware) > 18
 
 
 @pytest.mark.parametrize("path", REGRESSIONS, ids=lambda path: path.stem)

@@ -18,6 +18,9 @@ CORES = {
     "look-ahead, folded": (AHEAD, {"fold": 3}),
     "all lanes": (x, {"lanes": "all", "min_len": 3}),
     "all lanes, folded": (x, {"lanes": "all", "min_len": 3, "fold": 2}),
+    "the last kept": (x, {"emit": "last"}),
+    "some kept": (x, {"emit": x == 1}),
+    "some kept, folded": (x, {"emit": x == 1, "fold": 2}),
 }
 
 
@@ -44,6 +47,9 @@ def test_the_rules_hold_for_ever(core):
         ("look-ahead", "will_have_room & ~will_starve", "will_have_room", "out of order"),
         ("look-ahead", '~self.i.valid & ~ports["end"]', "~self.i.valid", "stuck"),
         ("look-ahead, folded", "room & (due | starved)", "room", "out of order"),
+        ("the last kept", "valid &= Cat(last, *keep).any()", "pass", "invented"),
+        ("some kept", "Cat(last, *keep).any()", "Cat(*keep).any()", "stuck"),
+        ("some kept", "Cat(last, *keep).any()", "last", "out of order"),
     ],
 )
 def test_a_planted_fault_breaks_a_rule(core, old, new, rule):

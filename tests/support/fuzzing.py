@@ -1,6 +1,7 @@
 """Checks a random program at every level against the reference, and shrinks one that fails."""
 
 import random
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import wraps
 from unittest.mock import patch
@@ -8,7 +9,7 @@ from unittest.mock import patch
 import numpy as np
 
 from raspwire.compiler.design import compile_design, compile_module
-from raspwire.compiler.errors import LimitError
+from raspwire.compiler.errors import LimitError, RaspwireError
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.ir import interpreter
 from raspwire.compiler.ir.builder import Builder
@@ -46,10 +47,13 @@ def long_hardware(seed):
 def with_its_prices(check):
     @wraps(check)
     def checked(recipe):
-        if "prices" not in recipe:
-            return check(recipe)
-        with drawn_prices(recipe["prices"]):
-            return check(recipe)
+        try:
+            with drawn_prices(recipe["prices"]) if "prices" in recipe else nullcontext():
+                return check(recipe)
+        except RaspwireError as error:
+            if "endless frame" not in error.message:
+                raise
+            raise TooLarge from None
 
     return checked
 
@@ -78,7 +82,7 @@ def check_ir(recipe):
         expected = evaluate(program, frames, weights if program.parameters else None)
         modules = [
             compile_module(Builder(program.problem), program, Hardware(optimise=optimise))
-            for optimise in (False, True)
+            for optimise in (False, True)[program.problem.is_endless :]
         ]
     except LimitError:
         raise TooLarge from None

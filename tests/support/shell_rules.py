@@ -16,7 +16,8 @@ class Monitor(wiring.Component):
     """Every input is free on every clock, and so is the reset. Bit k of `broken` is rules[k].
 
     The pipeline must give each token back, and beside it, if it looks ahead, the next one. `watch`
-    picks one beat, whose result must come out after exactly as many others as were inside.
+    picks one beat, whose result must come out after exactly as many others as were inside. If the
+    core emits, only a frame's last beat counts, and with `emit="some"` one whose token is 1.
     """
 
     def __init__(self, shell, design, rules):
@@ -34,6 +35,8 @@ class Monitor(wiring.Component):
         enters, leaves = i.valid & i.ready, o.valid & o.ready
         is_last = i.payload.last if interface.lanes == 1 else 1
 
+        is_kept = i.payload.data != 0 if interface.emit == "some" else interface.emit is None
+        arrives, enters = enters, enters & (is_last | is_kept)
         inside, before = (Signal(range(interface.capacity + 2)) for _ in range(2))
         m.d.sync += inside.eq(inside + enters - leaves)
         watching, awaits_next, last = Signal(), Signal(), Signal()
@@ -43,19 +46,21 @@ class Monitor(wiring.Component):
             m.d.sync += [last.eq(is_last), awaits_next.eq(is_last == 0), following.eq(0)]
         with m.Elif(watching):
             m.d.sync += [before.eq(before - leaves), watching.eq(~(leaves & (before == 0)))]
-            with m.If(awaits_next & enters):
+            with m.If(awaits_next & arrives):
                 m.d.sync += [following.eq(i.payload.data), awaits_next.eq(0)]
         result = Cat(token, following) if looks_ahead else token
         is_wrong = (o.payload.data != result) | (o.payload.last != last)
+        if interface.emit == "some":
+            is_wrong |= o.payload.keep != token
 
         was_stalled, shown = Signal(), Signal.like(o.payload)
         m.d.sync += [was_stalled.eq(o.valid & ~o.ready), shown.eq(o.payload)]
 
         # Only a pipeline that looks ahead may keep results back, while a frame is half sent.
         mid_frame, waited = Signal(), Signal(range(interface.latency + 4 * interface.hardware.fold))
-        with m.If(enters):
+        with m.If(arrives):
             m.d.sync += mid_frame.eq(is_last == 0)
-        owes = i.valid | ((inside != 0) & ~(mid_frame & looks_ahead))
+        owes = (i.valid & (is_last | is_kept)) | ((inside != 0) & ~(mid_frame & looks_ahead))
         m.d.sync += waited.eq(Mux(owes & ~o.valid, waited + 1, 0))
 
         broken = {
