@@ -21,6 +21,11 @@ def judged(script, task, core=None):
     return checked | measured | {"over": checked.get("over", []) + measured.get("over", [])}
 
 
+def measured_as_a_job(core):
+    """Any core: a job's name gives `measure` nothing but a budget, and this one has none."""
+    return _report(Path(__file__).parent / "jobs" / "jobs.py", "measure", "depth", core)
+
+
 def _report(script, verb, task, core):
     """Kept for as long as the Verilog, the script's folder and the tools stay the same."""
     note(f"{script.name} {verb} {task}, {'ours' if core else 'purpose-written'}")

@@ -21,6 +21,7 @@ COMPARISONS = {
     "estimates": "estimates.table",
     "compile-time": "compile_time.table",
     "jobs": "packets.tables",
+    "streams": "streams.table",
 }
 SECTIONS = COMPARISONS | {
     "attention": "attention.table",
