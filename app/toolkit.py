@@ -1,11 +1,14 @@
-"""Fixed-point functions and matrix algebra over s-ops. docs/attention.md describes them."""
+"""Fixed-point functions and matrix algebra over s-ops (docs/attention.md), and models
+(docs/models.md)."""
 
+from raspwire.compiler.frontends.model.building import Model
 from raspwire.compiler.frontends.tensors.fixed_point import (
     divide,
     exp,
     reciprocal,
     softmax_attention,
 )
+from raspwire.compiler.frontends.tensors.tensor import Tensor
 from raspwire.compiler.library.matrices import (
     Block,
     cofactors,
@@ -19,6 +22,8 @@ from raspwire.compiler.library.matrices import (
 
 __all__ = [
     "Block",
+    "Model",
+    "Tensor",
     "cofactors",
     "constant",
     "determinant",

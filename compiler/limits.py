@@ -15,6 +15,9 @@ KERNEL_NODES = 100_000
 MEMORY_BITS = 1 << 26
 """The most bits in the RAMs and delay lines of a circuit."""
 
+WEIGHT_BITS = 208 * 18 * 1024
+"""The most bits in the matrices of a model: all the block RAM of the largest chip."""
+
 LISTED_TOKENS = 1 << 18
 """The most members of a vocabulary that is not a range of consecutive integers."""
 

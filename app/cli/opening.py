@@ -18,14 +18,14 @@ from raspwire.expectations import Expectations, Tolerance
 from raspwire.recipe import Recipe
 
 if TYPE_CHECKING:
-    from raspwire.compiler.frontends.model.architecture import Architecture
+    from raspwire.compiler.frontends.model.architecture import Description
 
 
 def showing_models(terminal: Terminal) -> AbstractContextManager[None]:
     """Prints the architecture of each model that is opened meanwhile, and its warnings."""
     shown = []
 
-    def show(architecture: "Architecture") -> None:
+    def show(architecture: "Description") -> None:
         if architecture not in shown:
             shown.append(architecture)
             terminal.report({"architecture": asdict(architecture)}, "")

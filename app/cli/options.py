@@ -226,7 +226,7 @@ class InputOptions:
             raise RaspwireError("there is no input", "give frames as arguments, or --inputs FILE")
         if os.path.isfile(self.texts[0]):  # noqa: PTH113 (Path raises for a very long name)
             note(f"Taking {self.texts[0]} as a frame. To read the file, put --inputs before it.")
-        reader = TextReader(None if problem is None else problem.vocabulary)
+        reader = TextReader(None if problem is None else problem.vocabulary, layout.takes_text)
         return (reader.frame(_unicode(text)) for text in self.texts)
 
     def _frame_len(self) -> int | Literal["all"] | None:

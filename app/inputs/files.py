@@ -39,7 +39,7 @@ def read_frames(
     """The extension gives the format, unless a `layer` says that it is a capture. Anything unknown
     is text, with a frame on each line. With a `frame_len`, the file's own frames do not count."""
     vocabulary = None if problem is None else problem.vocabulary
-    reader, suffix = TextReader(vocabulary), path.suffix.lower()
+    reader, suffix = TextReader(vocabulary, layout.takes_text), path.suffix.lower()
     # To a program that takes characters, these two are text like any other.
     holds_words = vocabulary is None or reader.is_numeric
     if layer is not None or suffix in _CAPTURES:

@@ -18,11 +18,12 @@ from raspwire.inputs.numbers import Notation
 class TextReader:
     """Reads for one vocabulary, or for None while the vocabulary is being inferred."""
 
-    def __init__(self, vocabulary: Vocabulary | None) -> None:
+    def __init__(self, vocabulary: Vocabulary | None, takes_text: bool = False) -> None:
+        """With `takes_text`, text is kept as it is, as for bytes."""
         self.vocabulary = vocabulary
         values = () if vocabulary is None else vocabulary.values
         listed = () if isinstance(values, range) else values
-        self.is_bytes = vocabulary is not None and vocabulary.is_bytes
+        self.is_bytes = takes_text or (vocabulary is not None and vocabulary.is_bytes)
         self.is_numeric = bool(values) and all(map(is_number, listed))
         extremes = (values[0], values[-1]) if isinstance(values, range) else listed
         self._has_only_digits = self.is_numeric and all(

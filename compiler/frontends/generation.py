@@ -64,8 +64,15 @@ class _Prompts(Layout):
 
     source: Layout
 
+    @property
+    def takes_text(self) -> bool:
+        return self.source.takes_text
+
     def tokens(self, value: Any, problem: Problem) -> Frame:
         return self.source.tokens(value, problem)
+
+    def result(self, value: Any, results: Frame) -> Any:
+        return (self.source if self.takes_text else Layout()).result(value, results)
 
 
 def _token(text: str, vocabulary: Vocabulary) -> Atom:

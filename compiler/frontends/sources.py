@@ -10,6 +10,8 @@ from raspwire.compiler.frontends.python.loader import load_python
 from raspwire.compiler.frontends.rasp.loader import load_rasp, rasp_files
 from raspwire.compiler.graph.program import Program
 
+_SUFFIXES = (".rasp", ".py", *MODEL_SUFFIXES)
+
 
 def open_source(source: str | Path, options: SourceOptions) -> Program:
     """The program in `source`. Its own options fill the gaps in `options`."""
@@ -38,9 +40,9 @@ def _find(source: str | Path) -> tuple[Path, str]:
     kind = path.suffix.lower()
     if kind in PICKLE_SUFFIXES:
         raise RaspwireError(f"{source} is not read, since a pickle can run any code", HOW_TO_SAVE)
-    if kind not in (".rasp", ".py", *MODEL_SUFFIXES):
+    if kind not in _SUFFIXES:
         raise RaspwireError(
             f"cannot tell what kind of source {source} is",
-            "name a .rasp, .py, .npz or .safetensors file, or a ready program such as lib:sort",
+            f"name a file ({', '.join(_SUFFIXES)}), or a ready program such as lib:sort",
         )
     return path, kind

@@ -98,6 +98,11 @@ class Layout:
     is_by_position: ClassVar[bool] = True
     """Whether `result` has an item for each result that it is given, however many."""
 
+    @property
+    def takes_text(self) -> bool:
+        """Whether it makes tokens of any text, in its own way."""
+        return False
+
     def tokens(self, value: Any, problem: Problem) -> Frame:
         if isinstance(value, str) and problem.vocabulary.is_bytes:
             value = value.encode()

@@ -1,11 +1,15 @@
 """What was read from a model file, for its owner to compare with what they trained."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from raspwire.compiler.frontends.model.formats import MOST_EXTRA_BITS, TensorScales
 from raspwire.compiler.frontends.model.transformer import EncoderLayer, Transformer
 from raspwire.compiler.frontends.tensors.blocks import INPUT
+from raspwire.compiler.frontends.tensors.network import StepNetwork
+from raspwire.compiler.frontends.tensors.rows import RowScales
 
 _NORMS = {"layer": "LayerNorm", "rms": "RMSNorm"}
 _ACTIVATIONS = {"relu": "ReLU", "gelu": "GELU"}
@@ -44,8 +48,6 @@ class Architecture:
     """Where the result may not be the model's, and what would settle it."""
 
     def __str__(self) -> str:
-        source = f"{self.tokens} tokens, embedded in" if self.tokens else "rows of"
-        positions = f"{self.positions} positions" if self.positions else "no positions"
         layer = f"{'causal' if self.causal else 'full'} attention with heads={self.heads}"
         if self.feedforward and self.activation:
             sizes = "/".join(map(str, dict.fromkeys(self.feedforward)))
@@ -59,18 +61,72 @@ class Architecture:
         words = f"{self.bits} bits, weights {self.weight_bits}, a scale for each {self.scales}"
         wider = _some([f"{name} {bits}" for name, bits in self.wider.items()], 3)
         lines = {
-            "Input": f"{source} {self.width} numbers, {positions}",
+            "Input": _input(self.tokens, self.width, self.positions),
             "Layers": f"{self.layers} x {layer}",
             "Output": f"{last}, {readout}",
             "Tied": _some([f"{alias} = {kept}" for alias, kept in self.tied.items()], 1),
             "Words": f"{words}; wider: {wider}" if wider else words,
         }
-        rows = (f"  {title:6}  {text}" for title, text in lines.items() if text)
-        return "\n".join([f"Read {self.file} as", *rows])
+        return _table(self.file, lines)
+
+
+@dataclass(frozen=True)
+class GraphOutline:
+    """Of a model whose file says what it computes, so that nothing is in doubt."""
+
+    file: str
+    tokens: int | None
+    width: int
+    positions: int | None
+    operations: dict[str, int]
+    weights: int
+    outputs: int
+    scales: str
+    bits: int
+    weight_bits: int
+    cache_bits: int
+    warnings: list[str]
+
+    def __str__(self) -> str:
+        words = f"{self.bits} bits, weights {self.weight_bits}, keys and values {self.cache_bits}"
+        counts = ", ".join(f"{count} {kind}" for kind, count in self.operations.items())
+        lines = {
+            "Input": _input(self.tokens, self.width, self.positions),
+            "Layers": f"{counts}; {self.weights:,} weights",
+            "Output": f"{self.outputs} numbers",
+            "Words": f"{words}, a scale for each {self.scales}",
+        }
+        return _table(self.file, lines)
+
+
+Description: TypeAlias = Architecture | GraphOutline
+
+
+def outline_of(file: str, model: StepNetwork, scales: RowScales, doubts: list[str]) -> GraphOutline:
+    kinds = (step.kind for step in model.steps if step.operands and not step.is_lazy)
+    width, tokens, positions = model.intake
+    return GraphOutline(
+        file=file,
+        tokens=tokens,
+        width=width,
+        positions=positions,
+        operations=dict(Counter(kinds)),
+        weights=model.weights,
+        outputs=model.output.width,
+        scales=scales.setting,
+        bits=scales.least_bits,
+        weight_bits=scales.weight_bits,
+        cache_bits=scales.cache_bits,
+        warnings=[f"{file}: {doubt}" for doubt in doubts],
+    )
 
 
 def architecture_of(
-    file: str, model: Transformer, tied: Mapping[str, str], scales: TensorScales, doubts: list[str]
+    file: str,
+    model: Transformer,
+    tied: Mapping[str, str],
+    scales: TensorScales | RowScales,
+    doubts: list[str],
 ) -> Architecture:
     """The layers of a model differ only in their weights, and in the size of their MLPs."""
     first = model.layers[0]
@@ -105,6 +161,16 @@ def architecture_of(
         wider={name: bits for name, bits in widths.items() if bits > scales.least_bits},
         warnings=[f"{file}: {doubt}" for doubt in doubts],
     )
+
+
+def _input(tokens: int | None, width: int, positions: int | None) -> str:
+    source = f"{tokens} tokens, embedded in" if tokens else "rows of"
+    return f"{source} {width} numbers, {positions or 'no'} positions"
+
+
+def _table(file: str, lines: Mapping[str, str]) -> str:
+    rows = (f"  {title:6}  {text}" for title, text in lines.items() if text)
+    return "\n".join([f"Read {file} as", *rows])
 
 
 def _norm(kind: str | None, eps: float | None) -> str:

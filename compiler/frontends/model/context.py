@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
-    from raspwire.compiler.frontends.model.architecture import Architecture
+    from raspwire.compiler.frontends.model.architecture import Description
 
 T = TypeVar("T")
 
@@ -15,8 +15,8 @@ FIRST_DEFAULTS = {"scales": "tensor", "aliases": "0"}
 """Those of raspwire 0.1, whose folders do not record them."""
 
 _defaults: ContextVar[Mapping[str, str]] = ContextVar("model_defaults")
-_listener: ContextVar[Callable[["Architecture"], None]] = ContextVar("model_listener")
-_logs: ContextVar[tuple[list["Architecture"], ...]] = ContextVar("model_logs", default=())
+_listener: ContextVar[Callable[["Description"], None]] = ContextVar("model_listener")
+_logs: ContextVar[tuple[list["Description"], ...]] = ContextVar("model_logs", default=())
 
 
 def model_defaults() -> Mapping[str, str]:
@@ -28,7 +28,7 @@ def models_defaulting_to(settings: Mapping[str, str]) -> AbstractContextManager[
     return _holding(_defaults, settings)
 
 
-def announce(architecture: "Architecture") -> None:
+def announce(architecture: "Description") -> None:
     """With no listener, its warnings become Python's."""
     for log in _logs.get():
         log.append(architecture)
@@ -39,11 +39,11 @@ def announce(architecture: "Architecture") -> None:
             warnings.warn(warning, stacklevel=1)
 
 
-def models_announced_to(listener: Callable[["Architecture"], None]) -> AbstractContextManager[None]:
+def models_announced_to(listener: Callable[["Description"], None]) -> AbstractContextManager[None]:
     return _holding(_listener, listener)
 
 
-def models_logged_in(log: list["Architecture"]) -> AbstractContextManager[None]:
+def models_logged_in(log: list["Description"]) -> AbstractContextManager[None]:
     return _holding(_logs, (*_logs.get(), log))
 
 

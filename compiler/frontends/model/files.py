@@ -12,8 +12,8 @@ from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends.numpy_files import read_npz
 from raspwire.compiler.frontends.text import read_bytes
 
-MODEL_SUFFIXES = (".npz", ".safetensors")
-PICKLE_SUFFIXES = (".pt", ".pth", ".ckpt", ".bin", ".pkl")
+MODEL_SUFFIXES = (".npz", ".safetensors", ".bin")
+PICKLE_SUFFIXES = (".pt", ".pth", ".ckpt", ".pkl")
 HOW_TO_SAVE = "save the model with safetensors.torch.save_file(model.state_dict(), FILE)"
 LARGEST_FILE = 1 << 27
 

@@ -11,17 +11,12 @@ import numpy as np
 from numpy.random import RandomState
 from numpy.typing import ArrayLike, NDArray
 
-from raspwire.compiler.errors import LimitError
-from raspwire.compiler.frontends.model.transformer import OUTPUT, Transformer
-from raspwire.compiler.frontends.tensors.blocks import INPUT, Floats, Peaks
+from raspwire.compiler.frontends.model.transformer import Transformer
+from raspwire.compiler.frontends.tensors.blocks import INPUT, OUTPUT, Floats, Peaks
 from raspwire.compiler.frontends.tensors.circuits import SoftmaxWords
 from raspwire.compiler.frontends.tensors.fixed_point import FINEST_PRECISION
-from raspwire.compiler.frontends.tensors.vectors import normalised_bits
+from raspwire.compiler.frontends.tensors.vectors import SMALLEST_PEAK, normalised_bits, word_for
 from raspwire.compiler.graph.nodes import Format
-
-_HEADROOM = 1.25
-"""For rounding, and for inputs that calibration did not see."""
-_SMALLEST_PEAK, _LARGEST_PEAK = 2.0**-24, 2.0**32
 
 _TRIAL_BITS, _TRIAL_ERROR = 12, 2.0**-6
 """At this width, rounding one tensor may move a result by this share of its usual size."""
@@ -29,15 +24,6 @@ _TOUCHY_BITS, _MARGIN_BITS = 3, 2
 """A model that needs this many more is at its worst on rare inputs, and so gets a margin."""
 MOST_EXTRA_BITS = 20
 _TRIAL_TOKENS, _TRIAL_LENGTH, _TRIAL_WORK = 4096, 32, 1 << 25
-
-
-def format_for(name: str, peak: float, bits: int) -> Format:
-    if not peak <= _LARGEST_PEAK:
-        raise LimitError(
-            f"{name} can reach {peak:.3g}, over the limit of {_LARGEST_PEAK:.3g}",
-            "scale the model down, or measure its ranges with --set calibration=FILE",
-        )
-    return Format(bits - 1 - math.ceil(math.log2(_HEADROOM * max(peak, _SMALLEST_PEAK))), bits)
 
 
 @dataclass(frozen=True)
@@ -54,13 +40,13 @@ class TensorScales:
         return self.least_bits
 
     def words(self, name: str, size: int) -> list[Format]:
-        return [format_for(name, float(self.peaks[name].max()), self.bits(name))] * size
+        return [word_for(name, float(self.peaks[name].max()), self.bits(name))] * size
 
     def norm_word(self, name: str, size: int) -> Format:
         return Format(self.bits(name) - normalised_bits(size), self.bits(name))
 
     def table_word(self, table: Floats) -> Format:
-        return format_for("an embedding", float(abs(table).max()), self.bits(INPUT))
+        return word_for("an embedding", float(abs(table).max()), self.bits(INPUT))
 
     def softmax_words(self, name: str, values: list[Format]) -> SoftmaxWords:
         bits = values[0].bits
@@ -88,11 +74,11 @@ class ChannelScales(TensorScales):
         return self.least_bits + self.extra[name]
 
     def words(self, name: str, size: int) -> list[Format]:
-        return [format_for(name, float(peak), self.bits(name)) for peak in self.peaks[name]]
+        return [word_for(name, float(peak), self.bits(name)) for peak in self.peaks[name]]
 
     def grid(self, name: str, matrix: Floats, sizes: Floats) -> ArrayLike:
         """A weight counts for what it can add to its sum, beside the largest in its row."""
-        sizes, peaks = (np.maximum(x, _SMALLEST_PEAK) for x in (sizes, self.peaks[name]))
+        sizes, peaks = (np.maximum(x, SMALLEST_PEAK) for x in (sizes, self.peaks[name]))
         # A row that adds next to nothing needs few digits, and one whose terms cancel needs more.
         largest = np.clip((abs(matrix) * sizes).max(1), peaks / 16, peaks * 4)
         _, exponents = np.frexp(largest[:, None] / sizes)
@@ -106,7 +92,7 @@ def extra_bits(model: Transformer, peaks: Peaks, frames: list[NDArray[Any]]) -> 
     keys. So each tensor in turn is shaken by a rounding's worth, on batches of `frames`.
     """
     steps = {
-        name: np.array([2.0 ** -format_for(name, peak, _TRIAL_BITS).frac_bits for peak in channels])
+        name: np.array([2.0 ** -word_for(name, peak, _TRIAL_BITS).frac_bits for peak in channels])
         for name, channels in peaks.items()
     }
 
@@ -120,7 +106,7 @@ def extra_bits(model: Transformer, peaks: Peaks, frames: list[NDArray[Any]]) -> 
         return np.concatenate([output.reshape(-1, output.shape[-1]) for output in outputs])
 
     exact = results(OUTPUT, 0 * steps[OUTPUT])
-    usual = np.maximum(np.median(abs(exact), axis=0), max(np.median(abs(exact)), _SMALLEST_PEAK))
+    usual = np.maximum(np.median(abs(exact), axis=0), max(np.median(abs(exact)), SMALLEST_PEAK))
 
     @cache
     def error(name: str, extra: int) -> float:

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from raspwire.compiler.frontends.model.transformer import OUTPUT, Transformer
+from raspwire.compiler.frontends.model.tokenizers import Tokenizer
 from raspwire.compiler.frontends.python import Vector
 from raspwire.compiler.frontends.python.sops import packed
-from raspwire.compiler.frontends.tensors.blocks import Floats
+from raspwire.compiler.frontends.tensors.blocks import OUTPUT, Floats
 from raspwire.compiler.frontends.tensors.circuits import Stored
+from raspwire.compiler.frontends.tensors.network import Network
 from raspwire.compiler.graph.atoms import Atom
 from raspwire.compiler.graph.program import Arrays, Frame, Layout, Problem, Program
 from raspwire.compiler.graph.vocabulary import Vocabulary
@@ -26,14 +27,21 @@ _FRAMES_AT_ONCE = 256
 
 @dataclass(frozen=True)
 class ModelLayout(Layout):
-    model: Transformer
+    model: Network
     tensors: Mapping[str, Stored]
     vocabulary: Vocabulary
     output: str
     """The name of a tensor, or ARGMAX."""
+    tokenizer: Tokenizer | None = None
+
+    @property
+    def takes_text(self) -> bool:
+        return self.tokenizer is not None
 
     def tokens(self, value: Any, problem: Problem) -> Frame:
         """Rows are rounded to the input's grid."""
+        if self.tokenizer is not None and isinstance(value, str):
+            value = self.tokenizer.encode(value)
         frame, steps = super().tokens(value, problem), problem.vocabulary.denominator
 
         def rounded(atom: Atom) -> Atom:
@@ -42,6 +50,13 @@ class ModelLayout(Layout):
         if problem.vocabulary.features is None:
             return frame
         return [tuple(map(rounded, row)) if isinstance(row, tuple) else row for row in frame]
+
+    def result(self, value: Any, results: Frame) -> Any:
+        numbers = super().result(value, results)
+        if self.tokenizer is None or self.output != ARGMAX:
+            return numbers
+        before = self.tokenizer.encode(value) if isinstance(value, str) else list(value)
+        return self.tokenizer.decode(before, numbers)
 
     def float_result(self, value: Any, arrays: Arrays | None) -> Any:
         """A prediction is a name and not a quantity, so it has no numbers to compare."""

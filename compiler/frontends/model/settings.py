@@ -10,6 +10,10 @@ from raspwire.compiler.frontends.model.context import model_defaults
 from raspwire.compiler.frontends.python.programs import TRUTH
 from raspwire.compiler.frontends.tensors.blocks import Activation, NormKind
 
+ROW_BITS, ROW_WEIGHT_BITS, CACHE_BITS = 18, 9, 13
+"""The defaults with a scale for each row: the words of multipliers and block RAMs."""
+_CHANNEL_BITS, _CHANNEL_WEIGHT_BITS = 12, 10
+
 
 def _setting(default: Any, wanted: str, parse: Callable[[str], Any]) -> Any:
     """`parse` gives None, or raises ValueError, for text that is not what is `wanted`."""
@@ -58,10 +62,19 @@ class ModelSettings:
     positions: str | None = _name()
     readout: str | None = _name()
     aliases: bool | None = _flag()
-    bits: int = _number(12, int, 5, 20)
-    weight_bits: int = _number(10, int, 2, 24)
-    scales: Literal["channel", "tensor"] | None = _one_of("channel", "tensor")
+    bits: int | None = _number(None, int, 5, 20)
+    weight_bits: int | None = _number(None, int, 2, 24)
+    cache_bits: int | None = _number(None, int, 5, 20)
+    scales: Literal["channel", "tensor", "row"] | None = _one_of("channel", "tensor", "row")
+    tokenizer: Path | None = _file()  # noqa: RUF009
     calibration: Path | None = _file()  # noqa: RUF009
+
+    @property
+    def words(self) -> tuple[int, int]:
+        """The bits of a tensor, and of a weight."""
+        if self.scales == "row":
+            return self.bits or ROW_BITS, self.weight_bits or ROW_WEIGHT_BITS
+        return self.bits or _CHANNEL_BITS, self.weight_bits or _CHANNEL_WEIGHT_BITS
 
     @staticmethod
     def parse(texts: Mapping[str, str]) -> "ModelSettings":

@@ -7,14 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from raspwire.compiler.errors import LimitError, RaspwireError
+from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends.model.files import HOW_TO_SAVE
 from raspwire.compiler.frontends.model.settings import ModelSettings
 from raspwire.compiler.frontends.model.transformer import AttentionLayer, EncoderLayer, Transformer
 from raspwire.compiler.frontends.tensors.blocks import Attention, Dense, Floats, Mlp, Norm, NormKind
-
-LARGEST_MATRICES = 50_000
-"""The most weights in the matrices of a model. Each takes an adder or more."""
 
 _LAYER_PART = re.compile(
     r"(|.*\.)self_attn\.(?:in_proj_|out_proj\.)(?:weight|bias)"
@@ -81,7 +78,6 @@ class _StateDict:
     ) -> None:
         self.unused, self.aliases, self.settings = dict(tensors), aliases, settings
         self.doubts: list[str] = []
-        self.weights = 0
         names = list(tensors)
         self.is_encoder = any(map(_LAYER_PART.fullmatch, names))
         part = _LAYER_PART if self.is_encoder else _ATTENTION_PART
@@ -177,12 +173,6 @@ class _StateDict:
 
     def _dense(self, prefix: str, outputs: int | None, inputs: int, biased: bool | None) -> Dense:
         weight = self._take(f"{prefix}weight", outputs, inputs)
-        self.weights += weight.size
-        if self.weights > LARGEST_MATRICES:
-            raise LimitError(
-                f"with {prefix}weight the model is over the limit of {LARGEST_MATRICES:,} weights",
-                "train a narrower model: every weight becomes logic of its own",
-            )
         return Dense(weight, self._bias(prefix, len(weight), biased))
 
     def _final_norm(self, width: int) -> Norm | None:

@@ -1,13 +1,9 @@
 """PyTorch's modules, as arrangements of blocks."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from raspwire.compiler.frontends.tensors.blocks import (
+    OUTPUT,
     Arithmetic,
     Attention,
     Dense,
@@ -16,9 +12,7 @@ from raspwire.compiler.frontends.tensors.blocks import (
     Norm,
     T,
 )
-from raspwire.compiler.frontends.tensors.floats import FloatArithmetic
-
-OUTPUT = "output"
+from raspwire.compiler.frontends.tensors.network import Intake, Network
 
 
 @dataclass(frozen=True)
@@ -52,13 +46,28 @@ class AttentionLayer:
 
 
 @dataclass(frozen=True)
-class Transformer:
+class Transformer(Network):
     width: int
     embedding: Floats | None
     positions: Floats | None
     layers: tuple[EncoderLayer | AttentionLayer, ...]
     norm: Norm | None
     readout: Dense | None
+
+    @property
+    def intake(self) -> Intake:
+        tables = self.embedding, self.positions
+        return Intake(self.width, *(None if table is None else len(table) for table in tables))
+
+    @property
+    def weights(self) -> int:
+        matrices = [self.readout]
+        for layer in self.layers:
+            heads = layer.attention
+            matrices += [heads.queries, heads.keys, heads.values, heads.output]
+            if isinstance(layer, EncoderLayer):
+                matrices += [layer.mlp.first, layer.mlp.second]
+        return sum(matrix.weight.size for matrix in matrices if matrix)
 
     def apply(self, a: Arithmetic[T]) -> T:
         x = a.rows(self.width) if self.embedding is None else a.of_token(self.embedding)
@@ -69,12 +78,3 @@ class Transformer:
         if self.norm is not None:
             _, x = self.norm.apply(a, "norm", x)
         return a.store(OUTPUT, x if self.readout is None else a.linear(x, self.readout), alike=True)
-
-    def in_floats(
-        self, inputs: NDArray[Any], keep: Callable[[str, Floats, bool], Floats]
-    ) -> Floats:
-        """`inputs` are frames of rows, or of their numbers in the embedding."""
-        inputs = inputs if self.embedding is None else inputs[..., None]
-        with np.errstate(all="ignore"):  # What overflows is refused when formats are chosen.
-            output: Floats = self.apply(FloatArithmetic(inputs, keep=keep))
-        return output

@@ -1,7 +1,7 @@
 """The parts of a transformer, each with its forward pass in whatever arithmetic it is given."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeAlias, TypeVar
 
@@ -10,10 +10,17 @@ from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Activation: TypeAlias = Literal["relu", "gelu"]
+Curve: TypeAlias = Literal[Activation, "gelu_tanh", "silu", "tanh", "sigmoid"]
 NormKind: TypeAlias = Literal["layer", "rms"]
+Pooling: TypeAlias = Literal["mean", "first", "max"]
+Channels: TypeAlias = NDArray[np.int64]
 
 INPUT = "input"
 """Names what enters a model: its rows, or those that it looks up."""
+
+OUTPUT = "output"
+KEYS, VALUES = ".keys", ".values"
+"""End the names of the tensors that are kept for every position."""
 
 Peaks: TypeAlias = Mapping[str, Floats]
 """The largest magnitude in each channel of INPUT and of each named tensor."""
@@ -41,6 +48,8 @@ class Softmax:
     heads: int
     causal: bool
     base_two: bool = False
+    scale: float = 1
+    """A factor on each score."""
 
 
 class Arithmetic(Protocol[T]):
@@ -63,6 +72,20 @@ class Arithmetic(Protocol[T]):
 
     def activate(self, x: T, activation: Activation) -> T: ...
     def attend(self, name: str, queries: T, keys: T, values: T, softmax: Softmax) -> T: ...
+
+
+class FullArithmetic(Arithmetic[T], Protocol[T]):
+    """For models that are graphs of any shape."""
+
+    def scale(self, x: T, gains: Floats, biases: Floats) -> T: ...
+    def pick(self, x: T, channels: Channels) -> T: ...
+
+    # The operands of these come from `store`.
+    def activate(self, x: T, activation: Curve) -> T: ...
+    def multiply(self, x: T, y: T) -> T: ...
+    def join(self, parts: Sequence[T]) -> T: ...
+    def pool(self, x: T, pooling: Pooling) -> T:
+        """Over the positions so far."""
 
 
 @dataclass(frozen=True)
@@ -98,8 +121,8 @@ class Attention:
 
     def apply(self, a: Arithmetic[T], name: str, x: T) -> T:
         queries = a.store(f"{name}.queries", a.linear(x, self.queries))
-        keys = a.store(f"{name}.keys", a.linear(x, self.keys))
-        values = a.store(f"{name}.values", a.linear(x, self.values))
+        keys = a.store(name + KEYS, a.linear(x, self.keys))
+        values = a.store(name + VALUES, a.linear(x, self.values))
         mixed = a.attend(f"{name}.heads", queries, keys, values, self.softmax)
         return mixed if self.output is None else a.linear(mixed, self.output)
 

@@ -119,6 +119,9 @@ class CircuitArithmetic:
         self.formats, self.max_len, self.token = formats, max_len, token
         self.tensors: dict[str, Stored] = {}
 
+    def argmax(self, name: str) -> SOp:
+        return vectors.argmax(self.tensors[name].vector)
+
     def given(self, vector: Vector) -> Affine:
         """An input that the caller has built."""
         return Affine.of(vector, self.formats.sizes(INPUT, len(vector)))
@@ -184,9 +187,9 @@ class CircuitArithmetic:
         visible = rw.key(rw.indices) <= rw.indices if softmax.causal else True
         v = Vector(vectors.scaled(x, 1 / size) for x, size in zip(v, reach, strict=True))
         mixed: list[SOp] = []
-        heads = zip(*(_split(x, softmax.heads) for x in (q, k, v)), strict=True)
+        heads = zip(*(split_heads(x, softmax.heads) for x in (q, k, v)), strict=True)
         for query, key, value in heads:
-            score = query.dot(rw.key(key))
+            score = vectors.scaled(query.dot(rw.key(key)), Fraction(softmax.scale))
             mixed.extend(
                 softmax_attention(
                     visible, score, value, precision, keys=self.max_len, base_two=softmax.base_two
@@ -196,7 +199,7 @@ class CircuitArithmetic:
         return self._named(name, Vector(map(vectors.cast, results, words)), words)
 
 
-def _split(x: Vector, count: int) -> list[Vector]:
+def split_heads(x: Vector, count: int) -> list[Vector]:
     size = len(x) // count
     return [x[start : start + size] for start in range(0, len(x), size)]
 

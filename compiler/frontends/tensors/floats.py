@@ -1,7 +1,7 @@
 """Blocks in float64: what they mean."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 
 from raspwire.compiler.frontends.tensors.blocks import (
     INPUT,
-    Activation,
+    Channels,
+    Curve,
     Dense,
     Floats,
     NormKind,
+    Pooling,
     Softmax,
 )
 
@@ -31,6 +33,8 @@ class FloatArithmetic:
     """It may be a differentiable one."""
     keep: Callable[[str, Floats, bool], Floats] = lambda name, x, alike: x
     """INPUT and each named tensor pass through it."""
+    note_spread: Callable[[str, Floats, Floats], None] = lambda name, x, spread: None
+    """Is told what each norm divides, and by what."""
 
     def rows(self, width: int) -> Any:
         return self.store(INPUT, np.asarray(self.inputs, np.float64), alike=True)
@@ -43,6 +47,26 @@ class FloatArithmetic:
 
     def add(self, x: Any, y: Any) -> Any:
         return x + y
+
+    def scale(self, x: Any, gains: Floats, biases: Floats) -> Any:
+        return x * gains + biases
+
+    def pick(self, x: Any, channels: Channels) -> Any:
+        return x[..., channels]
+
+    def multiply(self, x: Any, y: Any) -> Any:
+        return x * y
+
+    def join(self, parts: Sequence[Any]) -> Any:
+        frames = np.zeros((*self.inputs.shape[:-1], 1))
+        return np.concatenate([part + frames for part in parts], axis=-1)
+
+    def pool(self, x: Any, pooling: Pooling) -> Any:
+        if pooling == "mean":
+            return np.cumsum(x, axis=-2) / np.arange(1, x.shape[-2] + 1)[:, None]
+        if pooling == "max":
+            return np.maximum.accumulate(x, axis=-2)
+        return np.broadcast_to(x[..., :1, :], x.shape)
 
     def linear(self, x: Any, layer: Dense) -> Any:
         """As one product of matrices, which is several times faster than one for each frame."""
@@ -57,9 +81,10 @@ class FloatArithmetic:
         if kind == "layer":
             x = x - numpy.mean(x, axis=-1, keepdims=True)
         spread = numpy.sqrt(numpy.mean(x**2, axis=-1, keepdims=True) + eps)
+        self.note_spread(name, x, spread)
         return self.store(name, x / numpy.where(spread == 0, 1, spread), alike=True)
 
-    def activate(self, x: Any, activation: Activation) -> Any:
+    def activate(self, x: Any, activation: Curve) -> Any:
         return activated(x, activation, self.numpy)
 
     def attend(self, name: str, queries: Any, keys: Any, values: Any, softmax: Softmax) -> Any:
@@ -74,16 +99,23 @@ class FloatArithmetic:
             weights = numpy.exp(scores - numpy.floor(numpy.max(scores, axis=-1, keepdims=True)))
             return (weights / numpy.sum(weights, axis=-1, keepdims=True)) @ v
 
-        whole = math.log(2) * queries if softmax.base_two else queries, keys, values
+        rate = softmax.scale * (math.log(2) if softmax.base_two else 1)
+        whole = queries if rate == 1 else rate * queries, keys, values
         if softmax.heads == 1:  # Training would pay for the gradients of a split.
             return self.store(name, head(*whole))
         parts = (numpy.split(x, softmax.heads, axis=-1) for x in whole)
         return self.store(name, numpy.concatenate(list(map(head, *parts)), axis=-1))
 
 
-def activated(x: Any, activation: Activation, numpy: ModuleType = np) -> Any:
+def activated(x: Any, activation: Curve, numpy: ModuleType = np) -> Any:
     if activation == "relu":
         return numpy.maximum(x, 0)
+    if activation == "tanh":
+        return numpy.tanh(x)
+    if activation == "gelu_tanh":
+        return x * (1 + numpy.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2
+    if activation in ("sigmoid", "silu"):
+        return (1 + numpy.tanh(x / 2)) / 2 * (x if activation == "silu" else 1)
     from scipy.special import ndtr  # SciPy is slow to import.
 
     return x * ndtr(x)

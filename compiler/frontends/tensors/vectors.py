@@ -8,6 +8,7 @@ from itertools import count
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from raspwire.compiler.errors import LimitError
 from raspwire.compiler.frontends import python as rw
 from raspwire.compiler.frontends.python import SOp, Vector
 from raspwire.compiler.frontends.python.operations import Value
@@ -15,8 +16,20 @@ from raspwire.compiler.frontends.python.sops import make, node_of
 from raspwire.compiler.frontends.tensors.blocks import Activation, Floats, NormKind
 from raspwire.compiler.graph.nodes import Coefficients, Format, Op
 
+SMALLEST_PEAK, _LARGEST_PEAK = 2.0**-24, 2.0**32
+
 _DIRECT_TABLE_BITS = 10
 """One block RAM. A function of a wider argument is interpolated."""
+
+
+def word_for(name: str, peak: float, bits: int, headroom: float = 1.25) -> Format:
+    """`headroom` is for rounding, and for inputs that calibration did not see."""
+    if not peak <= _LARGEST_PEAK:
+        raise LimitError(
+            f"{name} can reach {peak:.3g}, over the limit of {_LARGEST_PEAK:.3g}",
+            "scale the model down, or measure its ranges with --set calibration=FILE",
+        )
+    return Format(bits - 1 - math.ceil(math.log2(headroom * max(peak, SMALLEST_PEAK))), bits)
 
 
 def on_grid(value: float, frac_bits: int) -> Fraction:

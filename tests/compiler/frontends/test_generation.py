@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import raspwire as rw
-from raspwire.compiler.frontends.model.transformer import OUTPUT
+from raspwire.compiler.frontends.tensors.blocks import OUTPUT
 from support.builds import built, skip_routing
 from support.command_line import raspwire
 from support.turing import interpret

@@ -49,7 +49,10 @@ def test_every_misshapen_tensor_is_named(tmp_path, tensors):
         ({"encoder.layers.0.self_attn.bias_k": np.zeros(8)}, "no place for encoder.layers.0"),
         ({"encoder.layers.3.norm1.bias": np.zeros(8)}, "layers.2.self_attn.in_proj_weight is miss"),
         ({"other.linear1.weight": np.zeros(8)}, "do not tell the order"),
-        ({"encoder.layers.0.linear1.weight": np.zeros((9000, 8))}, "over the limit"),
+        (
+            {"readout.weight": np.zeros((60000, 8)), "readout.bias": np.zeros(60000)},
+            "over the limit",
+        ),
     ],
 )
 def test_a_bad_tensor_is_named(tmp_path, tensors, changes, message):
