@@ -5,14 +5,12 @@ from itertools import groupby
 from typing import Any
 
 from raspwire.compiler.errors import RaspwireError
-from raspwire.compiler.graph.program import Arrays, Frame, Layout, ParameterValues, Program
+from raspwire.compiler.graph.program import Arrays, Frame, ParameterValues, Program
 from raspwire.compiler.reference import evaluate, parameter_values
-from raspwire.compiler.reference.pieces import evaluate_in_pieces, look_back
-from raspwire.frames import Answer, answer, tokens_of, why_flagged
-from raspwire.long_lists import LongList, in_pieces
+from raspwire.frames import Answer, answer, tokens_of
+from raspwire.long_frames import is_long, long_answer, long_reference
 
 _TOKENS_PER_BATCH = 1 << 16
-_TOKENS_PER_PIECE = 1 << 15
 
 
 def reference_answers(
@@ -30,34 +28,13 @@ def reference_answers(
 def _of_endless_frames(
     program: Program, values: Iterable[Any], parameters: ParameterValues | None
 ) -> Iterator[Answer]:
-    can_be_cut = type(program.layout) is Layout and look_back(program) is not None
-    longest = max(_TOKENS_PER_PIECE, program.problem.min_len)
-
-    def is_cut(value: Any) -> bool:
-        return can_be_cut and isinstance(value, list | LongList) and len(value) > longest
-
-    for are_cut, group in groupby(values, is_cut):
-        if are_cut:
-            yield from (_in_pieces(program, value, parameters) for value in group)
-        else:
+    problem = program.problem
+    for are_long, group in groupby(values, lambda value: is_long(value, problem, program.layout)):
+        if not are_long:
             yield from _of_whole_frames(program, group, parameters)
-
-
-def _in_pieces(
-    program: Program, value: list[Any] | LongList, parameters: ParameterValues | None
-) -> Answer:
-    problem, layout = program.problem, program.layout
-    pieces = (layout.tokens(piece, problem) for piece in in_pieces(value, _TOKENS_PER_PIECE))
-    is_held = isinstance(value, list) or program.emit == "last"
-    results: list[Any] | LongList = [] if is_held else LongList()
-    for outcome in evaluate_in_pieces(program, pieces, parameters):
-        if outcome.values is None:
-            tokens = (x for piece in in_pieces(value) for x in layout.tokens(piece, problem))
-            return Answer("error", None, why_flagged(tokens, problem, outcome.culprit))
-        if program.emit == "last":
-            results = []
-        results.extend(layout.result(value, outcome.values))
-    return Answer("ok", results)
+            continue
+        for value in group:
+            yield long_answer(value, long_reference(program, value, parameters), problem)
 
 
 def _of_whole_frames(

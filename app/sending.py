@@ -2,9 +2,9 @@
 
 import json
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
 from raspwire.boards.folder import Build
@@ -15,6 +15,16 @@ from raspwire.compiler.graph.atoms import to_python
 from raspwire.compiler.graph.program import Arrays, Frame, Layout, Outcome, Program
 from raspwire.compiler.reference import evaluate, parameter_values
 from raspwire.frames import Answer, answer, tokens_of
+from raspwire.long_frames import (
+    LongOutcome,
+    LongValue,
+    is_long,
+    joined,
+    long_answer,
+    long_reference,
+    token_pieces,
+)
+from raspwire.long_lists import LongList
 
 _TOKENS_PER_CHECK = 1 << 14
 
@@ -47,8 +57,40 @@ class Sending:
         if self._parameters is not None:
             driver.load(self._parameters)
 
-    def answers(self, driver: Driver, values: Iterable[Any]) -> Iterator[Answer]:
+    def lengths(self, values: list[Any]) -> list[int]:
+        if self.problem.is_endless and all(isinstance(x, list | LongList) for x in values):
+            return list(map(len, values))
+        return [len(frame) for _, frame in tokens_of(values, self.problem, self.layout)]
+
+    def answers(
+        self, driver: Driver, values: Iterable[Any], on_progress: Callable[[], None] = lambda: None
+    ) -> Iterator[Answer]:
         """The board's answers, in bounded memory, whether or not the reference agrees."""
+        for are_long, group in groupby(values, lambda x: is_long(x, self.problem, self.layout)):
+            if are_long:
+                yield from (self._streamed(driver, value, on_progress) for value in group)
+                continue
+            for each in self._whole(driver, group):
+                yield each
+                on_progress()
+
+    def _streamed(
+        self, driver: Driver, value: LongValue, on_progress: Callable[[], None]
+    ) -> Answer:
+        def pieces() -> Iterator[Frame]:
+            for piece in token_pieces(value, self.problem):
+                yield piece
+                self.tokens += len(piece)
+                on_progress()
+
+        outcome = joined(driver.stream(pieces()), driver.interface.emit)
+        if self._reference is not None:
+            expected = long_reference(self._reference, value, self._parameters)
+            self._count(self.frames, _difference(outcome, expected))
+        self.frames += 1
+        return long_answer(value, outcome, self.problem)
+
+    def _whole(self, driver: Driver, values: Iterable[Any]) -> Iterator[Answer]:
         flying: deque[tuple[Any, Frame]] = deque()
 
         def frames() -> Iterator[Frame]:
@@ -57,7 +99,11 @@ class Sending:
                 yield frame
 
         outcomes = driver.run(frames())
-        count = 1 if self._reference is None else max(1, _TOKENS_PER_CHECK // self.problem.max_len)
+        count = (
+            1
+            if self._reference is None
+            else max(1, _TOKENS_PER_CHECK // self.problem.longest_tried)
+        )
         while group := list(islice(outcomes, count)):
             sent = [flying.popleft() for _ in group]
             if self._reference is not None:
@@ -78,12 +124,15 @@ class Sending:
     def _compare(self, program: Program, frames: list[Frame], outcomes: list[Outcome]) -> None:
         expected = evaluate(program, frames, self._parameters)
         for index, pair in enumerate(zip(outcomes, expected, strict=True), self.frames):
-            if difference := _difference(*pair):
-                self.mismatches += 1
-                self._first_mismatch = self._first_mismatch or f"frame {index}, {difference}"
+            self._count(index, _difference(*pair))
+
+    def _count(self, index: int, difference: str | None) -> None:
+        if difference:
+            self.mismatches += 1
+            self._first_mismatch = self._first_mismatch or f"frame {index}, {difference}"
 
 
-def _difference(board: Outcome, reference: Outcome) -> str | None:
+def _difference(board: Outcome | LongOutcome, reference: Outcome | LongOutcome) -> str | None:
     if board.status != reference.status:
         return f"whose status is {board.status}, not {reference.status}"
     got, expected = board.values or (), reference.values or ()

@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import asdict, dataclass
 from itertools import chain, islice
@@ -23,7 +23,6 @@ from raspwire.cli.options import (
 )
 from raspwire.cli.terminal import Terminal
 from raspwire.compiler.errors import RaspwireError
-from raspwire.frames import Answer, tokens_of
 from raspwire.hdl.ethernet.addresses import DEFAULT_IP, DEFAULT_PORT, Addresses
 
 if TYPE_CHECKING:
@@ -274,15 +273,15 @@ def send(
     values = inputs.values(sending.problem, sending.layout, terminal.progress)
     # An unreadable file is reported before a simulator is built.
     first = list(islice(values, _FRAMES_TO_FORECAST if target.virtual else 1))
-    lengths = [len(frame) for _, frame in tokens_of(first, sending.problem, sending.layout)]
+    lengths = sending.lengths(first)
     with target.connect(made, terminal, lengths) as transport:
         if target.udp is not None and seconds_to_answer(transport, target.patience()) is None:
             raise silence(transport, target.patience())
         driver = Driver(transport, made.interface, target.patience())
         sending.load(driver)
         start = time.monotonic()
-        answers = sending.answers(driver, chain(first, values))
-        terminal.answers(_with_throughput(answers, sending, terminal), file)
+        answers = sending.answers(driver, chain(first, values), _reporter(sending, terminal))
+        terminal.answers(answers, file)
         seconds = time.monotonic() - start
         counters = driver.counters()
 
@@ -307,15 +306,16 @@ def send(
         terminal.progress(f"Frames that match the reference: {sending.frames} of {sending.frames}")
 
 
-def _with_throughput(
-    answers: Iterator[Answer], sending: "Sending", terminal: Terminal
-) -> Iterator[Answer]:
+def _reporter(sending: "Sending", terminal: Terminal) -> Callable[[], None]:
     start = shown = time.monotonic()
-    for answer in answers:
-        yield answer
+
+    def report() -> None:
+        nonlocal shown
         if (now := time.monotonic()) - shown >= _SECONDS_BETWEEN_REPORTS:
             terminal.progress(_throughput(sending, now - start))
             shown = now
+
+    return report
 
 
 def _throughput(sending: "Sending", seconds: float) -> str:

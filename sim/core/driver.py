@@ -70,7 +70,7 @@ class _Violation(Exception):
 
 def depth_of(interface: Interface) -> int:
     """Clocks enough to fill the core, or to empty it."""
-    tokens = 1 if interface.problem.is_endless else interface.problem.longest_tried
+    tokens = 1 if interface.problem.is_endless else interface.problem.max_len
     return interface.latency + interface.shape.most_clocks(tokens) + 8
 
 

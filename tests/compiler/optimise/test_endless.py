@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import raspwire as rw
-from raspwire import running
+from raspwire import long_frames
 from raspwire.compiler.reference import evaluate
 from raspwire.compiler.reference.pieces import look_back
 from raspwire.long_lists import LongList, in_pieces
@@ -88,7 +88,7 @@ def test_a_job_needs_no_change(job, emit):
 @pytest.mark.parametrize("emit", [None, "last", x > 5])
 @pytest.mark.parametrize("name", ["a test of the position", "equal keys in a window", "a scan"])
 def test_pieces_give_what_the_whole_frame_does(name, emit, monkeypatch):
-    monkeypatch.setattr(running, "_TOKENS_PER_PIECE", 25)
+    monkeypatch.setattr(long_frames, "_TOKENS_PER_PIECE", 25)
     program, frame = endless(FINITE[name], emit=emit), random.Random(0).choices(range(8), k=140)
     assert look_back(program)
     result = rw.run(program, [frame, [*frame, 8]])
