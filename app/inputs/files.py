@@ -22,8 +22,8 @@ from raspwire.long_lists import PIECE_ITEMS, LongList, collected, in_pieces
 _SAMPLE_ITEMS = 1000
 _NOT_READ = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".zip", ".gz")
 _CAPTURES = (".pcap", ".pcapng", ".cap")
-_XXD_BYTES = 30
-"""On a line of `xxd -p`."""
+_DUMP_WIDTHS = (1, 12, 16, 30)
+"""The tokens on a line for $readmemh, and from `xxd -i`, `od` and `xxd -p`."""
 
 Layer: TypeAlias = Literal["link", "ip", "transport", "payload"]
 
@@ -53,10 +53,12 @@ def read_frames(
             path, reader, _Grouping(reader, problem, layout, frame_len is not None), note
         )
     if frame_len is not None:
+        if suffix in (".csv", ".tsv") and not (vocabulary and vocabulary.features):
+            frames = _noting_columns(frames, note)
         tokens = (token for frame in frames for token in _joinable(frame, reader, path))
         return _cut(tokens, problem, frame_len)
     if suffix == ".hex" and holds_words:
-        return _noting_fragments(frames, (1, _XXD_BYTES), note)
+        return _noting_fragments(frames, _DUMP_WIDTHS, note)
     return _noting_fragments(frames, (1,), note) if problem and problem.is_endless else frames
 
 
@@ -109,6 +111,14 @@ def _noting_fragments(
     if len(first) == 2 and isinstance(first[0], list) and len(first[0]) in lengths:
         note("Taking each line as a frame. To make one of them all, give --frame-len all.")
     yield from chain(first, frames)
+
+
+def _noting_columns(rows: Iterator[Any], note: Callable[[str], None]) -> Iterator[Any]:
+    """As in a table of times and samples."""
+    first = list(islice(rows, 2))
+    if len(first) == 2 and all(isinstance(row, list) and len(row) > 1 for row in first):
+        note("Joining the table row by row, with all its columns. Remove any that hold no tokens.")
+    yield from chain(first, rows)
 
 
 def _values(

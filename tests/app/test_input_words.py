@@ -102,3 +102,10 @@ def test_a_frame_length_is_a_number_or_all(run, length):
 def test_a_word_on_each_line_draws_a_note(tmp_path):
     (path := tmp_path / "memory.hex").write_text("01\n02\n")
     assert "--frame-len all" in raspwire("run", "lib:sort", "--inputs", path).stderr
+
+
+@pytest.mark.parametrize(("table", "is_noted"), [("t,x\n0,5\n1,7", True), ("x\n5\n7", False)])
+def test_joining_several_columns_draws_a_note(tmp_path, table, is_noted):
+    (path := tmp_path / "log.csv").write_text(table)
+    done = raspwire("run", "lib:sort", "--inputs", path, "--frame-len", "all")
+    assert (done.status, "with all its columns" in done.stderr) == (0, is_noted)
