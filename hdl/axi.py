@@ -86,7 +86,9 @@ class AxiCore(wiring.Component):
         bits = ((design.controller or core.interface).capacity + 2).bit_length()
         m.submodules.flags = flags = Memory(shape=1, depth=1 << bits, init=[])
         write, read = flags.write_port(), flags.read_port()
-        newest, oldest, seen = Signal(bits), Signal(bits), Signal()
+        newest = Signal(bits)
+        oldest = Signal(bits)
+        seen = Signal()
         enters = core.i.valid & core.i.ready
         is_last = core.i.payload.last if core.interface.shape.is_serial else Const(1)
         is_taken = core.o.ready if hardware.flow_control else 1
@@ -102,7 +104,8 @@ class AxiCore(wiring.Component):
         """Whether the latest load had wrong padding. No frame is in flight during a load."""
         parameters, load = core.interface.parameters, core.c
         starts = list(accumulate((prod(p.shape) for p in parameters), initial=0))
-        count, is_wrong = Signal(range(starts[-1])), Signal()
+        count = Signal(range(starts[-1]))
+        is_wrong = Signal()
         spans = zip(parameters, starts, starts[1:], strict=False)
         is_signed = Cat((count >= start) & (count < end) for p, start, end in spans if p.low < 0)
         filler = is_signed.any() & load.payload.data[-1]

@@ -1,6 +1,5 @@
 """The one emitter of each kind of cell. mypy refuses a kind that has none."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import assert_never
 
@@ -10,21 +9,13 @@ from raspwire.compiler.cells import logic as plain
 from raspwire.compiler.cells import state
 from raspwire.compiler.cells.loops import StateLoop
 from raspwire.compiler.cells.tables import KeyTable, Merge
-from raspwire.compiler.ir.words import Word, WordOp
+from raspwire.compiler.ir.words import Word
 from raspwire.compiler.netlist.delays import Strobe
 from raspwire.compiler.netlist.netlist import Netlist
 from raspwire.hdl import kernels, logic, memories, tables
 from raspwire.hdl.clocking import EVERY_CLOCK, Clocking
 from raspwire.hdl.logic import resized
-
-
-def signal_name(word: Word) -> str:
-    """After the s-op that it holds or helps to compute, or else after its source line."""
-    name, location = word.origin
-    owner = name or (location and f"line{location.line}")
-    role = word.op.name if isinstance(word.op, WordOp) else type(word.op).__name__
-    role = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", role).lower()
-    return re.sub(r"[^A-Za-z0-9_]", "_", word.name or (f"{owner}_{role}" if owner else role))[:60]
+from raspwire.hdl.naming import staged_name
 
 
 class CellEmitter:
@@ -34,8 +25,10 @@ class CellEmitter:
         clocking: Clocking,
         ports: Mapping[str, Value],
         parameters: Sequence[Value],
+        stage: int | None = None,
     ) -> None:
-        self._netlist, self._clocking = netlist, clocking
+        """`stage` is that of every cell, if they are the logic inside another."""
+        self._netlist, self._clocking, self._stage = netlist, clocking, stage
         self._ports, self._parameters = ports, parameters
         self._factors: dict[Word, Sequence[Value]] = {}
         self._products: dict[Word, Signal] = {}
@@ -122,20 +115,25 @@ class CellEmitter:
         return bits.as_signed() if word.low < 0 else bits
 
     def wire(self, word: Word) -> Signal:
-        return Signal(self.shape(word), name=signal_name(word))
+        return Signal(self.shape(word), name=self._name(word))
+
+    def _name(self, word: Word) -> str:
+        return staged_name(word, self._netlist.times[word] if self._stage is None else self._stage)
 
     def _loop(self, word: Word, cell: StateLoop, args: Sequence[Value], when: Strobe) -> Value:
         update, netlist, m = cell.update, cell.logic, self._clocking.m
         assert isinstance(netlist, Netlist)
         enable, end, *operands = args
         states = [
-            Signal(own.width, reset_less=True, name=f"{signal_name(word)}_state")
+            Signal(own.width, reset_less=True, name=f"{self._name(word)}_state")
             for own in update.states
         ]
         given = map(resized, operands, (leaf.width for leaf in update.operands))
         inputs = Signal(sum(leaf.width for leaf in (*update.states, *update.operands)))
         m.d.comb += inputs.eq(Cat(*states, *given))
-        inner = CellEmitter(netlist, self._clocking, {"data": inputs}, ())
+        inner = CellEmitter(
+            netlist, self._clocking, {"data": inputs}, (), self._netlist.start(word)
+        )
         values: dict[Word, Value] = {}
         *parts, output = netlist.cells
         for part in parts:
@@ -151,7 +149,7 @@ class CellEmitter:
         return Cat(map(resized, results[len(states) :], update.widths))
 
     def _state(self, word: Word) -> Signal:
-        return Signal(self.shape(word), reset_less=True, name=signal_name(word))
+        return Signal(self.shape(word), reset_less=True, name=self._name(word))
 
     def _register(
         self, word: Word, value: Value, when: Strobe = EVERY_CLOCK, only: Value | None = None

@@ -62,11 +62,14 @@ class Core(wiring.Component):
     def _load_between_frames(self, m: Module, shell: _Datapath, parameters: Parameters) -> None:
         """A load waits for the end of a frame, holds off the next, and lets the others drain."""
         i, o, c = self.i, self.o, self.c
-        closed, mid_frame = Signal(), Signal()
+        closed = Signal()
+        mid_frame = Signal()
         m.d.comb += [shell.i.valid.eq(i.valid & ~closed), i.ready.eq(shell.i.ready & ~closed)]
         m.d.comb += o.payload.user[0].eq(shell.o.payload.user[0] | ~parameters.loaded)
 
-        enters, entered, left = i.valid & i.ready, Signal(), Signal()
+        enters = i.valid & i.ready
+        entered = Signal()
+        left = Signal()
         is_last = i.payload.last if self.interface.shape.is_serial else 1
         is_taken = o.ready if self.interface.hardware.flow_control else 1
         in_flight = Signal(range((self._design.controller or self.interface).capacity + 2))

@@ -33,7 +33,10 @@ class DecoderCore(wiring.Component):
         answering = Signal()  # and the results for all but its last token have been dropped
         prompt_failed = Signal()
         emitted = Signal(range(self._plan.generation.steps))
-        at_limit, failed, ends, emits = Signal(), Signal(), Signal(), Signal()
+        at_limit = Signal()
+        failed = Signal()
+        ends = Signal()
+        emits = Signal()
         m.d.sync += at_limit.eq(emitted == self._plan.generation.steps - 1)
         m.d.comb += [
             failed.eq(prompt_failed | step.o.payload.user | (is_foreign & ~stops & ~at_limit)),
@@ -52,7 +55,8 @@ class DecoderCore(wiring.Component):
 
         # An answer and its feedback cancel out, so neither is counted.
         pending = Signal(range(self._plan.step.capacity + 1))
-        takes, drops = Signal(), Signal()
+        takes = Signal()
+        drops = Signal()
         m.d.comb += takes.eq(prompt.o.valid & prompt.o.ready)
         m.d.comb += drops.eq(step.o.valid & ~answering)
         m.d.sync += pending.eq(pending + Cat(takes ^ drops, drops & ~takes).as_signed())

@@ -12,8 +12,9 @@ from raspwire.compiler.netlist.netlist import Netlist
 from raspwire.compiler.schedule.streams import Edge, edge
 from raspwire.compiler.target.storage import Style
 from raspwire.hdl import memories
-from raspwire.hdl.cells import CellEmitter, signal_name
+from raspwire.hdl.cells import CellEmitter
 from raspwire.hdl.clocking import Clocking
+from raspwire.hdl.naming import SOP_ATTRIBUTE, signal_name, staged_name
 
 
 def emit(
@@ -42,6 +43,8 @@ class _Emitter:
         *words, output = self.netlist.timed
         for word in words:
             self.taps[word, 0] = self._cell(word)
+            if word.name:
+                self._show_in_traces(word)
             for stretch, delay in sorted(self.lines.get(word, []), key=lambda line: line[0].start):
                 self.taps[word, stretch.end] = self._delayed(stretch, delay)
         for delay in self.netlist.delays:
@@ -67,12 +70,18 @@ class _Emitter:
         self.clocking.m.d.comb += wire.eq(value)
         return wire
 
+    def _show_in_traces(self, word: Word) -> None:
+        sop = Signal(self.cells.shape(word), name=signal_name(word), attrs={SOP_ATTRIBUTE: 1})
+        self.clocking.m.d.comb += sop.eq(self.taps[word, 0])
+
     def _delayed(self, stretch: Stretch, delay: Delay) -> Value:
         source, start, end = stretch
-        name, reset = f"{signal_name(source)}_d{end}", source.op == VALID
+        stage, period = self.netlist.times[source], delay.strobe.period
+        first, last = stage + (start + 1) * period, stage + end * period
         if delay.style is not Style.REGISTERS:
-            return Signal(self.cells.shape(source), name=name)
-        value = self.taps[source, start]
+            return Signal(self.cells.shape(source), name=staged_name(source, last))
+        value, name = self.taps[source, start], staged_name(source, first, last)
+        reset = source.op == VALID
         return self.cells.cast(
             source,
             memories.shift_register(self.clocking, value, delay.length, delay.strobe, name, reset),

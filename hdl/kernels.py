@@ -42,7 +42,8 @@ def sort_cell(
     clocking: Clocking, result: Signal, ignored_bits: int, args: Sequence[Value], when: Strobe
 ) -> Signal:
     first, word = args[0], resized(args[1], len(result))
-    kept, swap = Signal.like(result, name="kept"), Signal()
+    kept = Signal.like(result, name="kept")
+    swap = Signal()
     clocking.m.d.comb += swap.eq(first | ~is_less(word[ignored_bits:], kept[ignored_bits:]))
     clocking.update(kept, word, when, swap)
     clocking.update(result, Mux(swap, kept, word), when)

@@ -32,13 +32,15 @@ class Parameters(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        beat, taken = Signal.like(self.c.payload, reset_less=True), Signal()
+        beat = Signal.like(self.c.payload, reset_less=True)
+        taken = Signal()
         m.d.comb += self.c.ready.eq(self.allowed)
         m.d.sync += [beat.eq(self.c.payload), taken.eq(self.c.valid & self.allowed)]
         for word, following in zip(self.words, [*self.words[1:], beat.data], strict=True):
             m.d.sync += word.eq(Mux(taken, following, word))
 
-        count, damaged = Signal(range(len(self.words))), Signal()
+        count = Signal(range(len(self.words)))
+        damaged = Signal()
         parameters, width = self._interface.parameters, self._interface.parameter_width
         starts = list(accumulate((prod(p.shape) for p in parameters), initial=0))
         misfits = []

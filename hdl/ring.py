@@ -79,9 +79,11 @@ class RingCore(wiring.Component):
         """The beat and the ticket of a new frame. One that is too long has been flagged, and is
         cut into pieces that fit the queue."""
         plan, source = self._plan, self._start.o
-        beat, ticket = Signal.like(self._finish.i.payload), Signal(self._ticket)
+        beat = Signal.like(self._finish.i.payload)
+        ticket = Signal(self._ticket)
         state, is_foreign = columns(source.payload, plan.start)
-        position, number = Signal(range(plan.frame_beats)), Signal.like(ticket.number)
+        position = Signal(range(plan.frame_beats))
+        number = Signal.like(ticket.number)
         m.d.comb += [
             beat.data.eq(state),
             beat.last.eq(source.payload.last | (position == plan.frame_beats - 1)),
@@ -101,8 +103,11 @@ class RingCore(wiring.Component):
     def _feed(self, m: Module, tags: BareQueue, beats: BareQueue, tickets: BareQueue) -> None:
         plan, source, sink = self._plan, self._start.o, self._body.i
         new_beat, new_ticket = self._admit(m)
-        again, mid_frame, moves = Signal(), Signal(), Signal()
-        beat, ticket = Signal.like(new_beat), tags.tail.ticket
+        again = Signal()
+        mid_frame = Signal()
+        moves = Signal()
+        beat = Signal.like(new_beat)
+        ticket = tags.tail.ticket
         width = len(beat.data) // plan.body.lanes
         lanes = (beat.data.word_select(lane, width) for lane in range(plan.body.lanes))
         m.d.comb += [
@@ -128,7 +133,8 @@ class RingCore(wiring.Component):
         else:
             m.d.comb += tags.tail.leaves.eq(ticket.passes == plan.loop.times - 1)
 
-        waiting, chooses = Signal(range(plan.most_queued + 1)), Signal()
+        waiting = Signal(range(plan.most_queued + 1))
+        chooses = Signal()
         m.d.comb += chooses.eq(Mux(moves, beat.last, ~mid_frame & ~again))
         m.d.sync += waiting.eq(waiting + tickets.push - (chooses & waiting.any()))
         with m.If(chooses):
@@ -158,7 +164,8 @@ class RingCore(wiring.Component):
             m.d.comb += [to.keep.eq(source.payload.keep) for to in (beats.tail, sink.payload)]
 
         def so_far(bit: Value) -> Value:
-            earlier, now = Signal(), Signal()
+            earlier = Signal()
+            now = Signal()
             m.d.comb += now.eq(earlier | bit)
             with m.If(tags.pop):
                 m.d.sync += earlier.eq(now & ~source.payload.last)

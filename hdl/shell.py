@@ -57,8 +57,8 @@ class Shell(wiring.Component):
         m = Module()
         netlist, fold = self._netlist, self._interface.shape.clocks
         flow_control = self._interface.hardware.flow_control
-        room = Signal() if flow_control else Const(1)
-        enable = Signal() if netlist.streams.gapless else room
+        room = Signal(name="room") if flow_control else Const(1)
+        enable = Signal(name="enable") if netlist.streams.gapless else room
         clocking = Clocking(m, enable)
 
         starved = Signal()  # the input register is empty in the middle of a frame
@@ -93,7 +93,7 @@ class Shell(wiring.Component):
 
     def _input_register(self, m: Module) -> dict[str, Value]:
         beat = Signal.like(self.i.payload, reset_less=True, name="beat")
-        valid, end = Signal(), Signal(init=1)
+        valid, end = Signal(name="beat_is_valid"), Signal(init=1, name="frame_ended")
         with m.If(self.i.ready):
             m.d.sync += [beat.eq(self.i.payload), valid.eq(self.i.valid)]
             with m.If(self.i.valid):

@@ -80,7 +80,8 @@ class _RunQueue:
     def build(self, clocking: Clocking, when: Strobe, late: Value, pops: Sequence[Value]) -> None:
         """`pops[late]` says whether the head leaves."""
         m, depth, word = clocking.m, self._depth, self._word
-        write_at, read_at = Signal(range(depth)), Signal(range(depth))
+        write_at = Signal(range(depth))
+        read_at = Signal(range(depth))
         write = memories.Write(clocking.enable(when) & self._push, write_at, word)
         read = memories.ram(m, depth, len(word), self._style, write, read_at)
         clocking.update(write_at, write_at + 1, when, self._push)
@@ -117,7 +118,9 @@ def merge(
     )
     second = _RunQueue(cell, shallow, site.ram_style(shallow), arrives & is_second, word)
 
-    is_untouched, second_is_less, takes_second = Signal(), Signal(), Signal()
+    is_untouched = Signal()
+    second_is_less = Signal()
+    takes_second = Signal()
     is_new, left, keys = begins | is_untouched, first.head[:-1], slice(cell.ignored_bits, None)
     is_spent = ~first.has_head | (first.head[-1] & ~is_new)
     from_second = [second.has_head & is_spent, second.has_head]

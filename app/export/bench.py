@@ -101,6 +101,8 @@ def drive(dut: Any, bus: str, beat: Beat) -> None:
 
 async def start(dut: Any, design: Json) -> Any:
     """Resets the core, and returns its clock."""
+    if any(port["name"] == dut._name for port in design["ports"]):
+        list(dut)  # asked for such a port by name, Icarus 11 gives the module
     for port in design["ports"]:
         assert len(getattr(dut, port["name"])) == port["width"], f"the width of {port['name']}"
         if port["direction"] == "input" and "_axis_" in port["name"]:

@@ -8,7 +8,7 @@ from typing import Any
 from raspwire.boards.folder import Build
 from raspwire.boards.routing import REPORT, PathStep, critical_path
 from raspwire.compiler.target.chips import RESOURCE_NAMES
-from raspwire.hdl.cells import signal_name
+from raspwire.hdl.naming import signal_name, without_stage
 from raspwire.report.explanation import Explanation
 from raspwire.report.statements import Statement, printable
 
@@ -102,7 +102,7 @@ def _segment(cell: str, names: dict[str, dict[Statement, None]]) -> Segment:
         owner = "link" if signal.startswith(("link.", "socket.")) else "unnamed logic"
         return Segment(owner, (), printable(signal, 60))
     leaf = signal.rpartition(".")[2]
-    owners = names.get(leaf) or names.get(re.sub(r"_d\d+$", "", leaf))
+    owners = names.get(leaf) or names.get(without_stage(leaf))
     if not owners:
         return Segment("ports, control or memory", (), printable(leaf, 60))
     label = " or ".join(dict.fromkeys(statement.label for statement in owners))

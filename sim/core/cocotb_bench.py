@@ -23,6 +23,8 @@ _PERIOD_PS = 10_000
 async def play_script(dut: Any) -> None:
     script: Script = pickle.loads(Path(SCRIPT).read_bytes())
     ports = verilog_ports(script.interface)
+    if dut._name in (port.name for port in ports):
+        list(dut)  # asked for such a port by name, Icarus 11 gives the module
     handles = {port.name: getattr(dut, port.name, None) for port in ports}
     pins = {name: handle for name, handle in handles.items() if handle is not None}
     progress = partial(write_atomically, Path(PROGRESS))

@@ -68,7 +68,7 @@ def test_a_saved_file_in_an_odd_folder_compiles_simulates_and_is_proved(odd_fold
     assert raspwire("prove", source, "--json").json["frames"] == 120
     assert raspwire("prove", source, "--method", "solver", "--up-to", 2).status == 0
 
-    clean = odd_folder.parent / "clean.rasp"
+    clean = odd_folder.parent / source.name  # the header names the source
     clean.write_text(PROGRAM + "\n", encoding="utf-8")
     for path in (source, clean):
         assert raspwire("compile", path, "--top", "t", "-o", path.parent).status == 0
@@ -100,7 +100,7 @@ def test_names_and_strings_stay_out_of_the_verilog(odd_folder):
     assert any(AWKWARD in output for output in done.json["outputs"])
 
 
-@pytest.mark.parametrize("name", ["module", "wire", "logic", "table", "clk", "core"])
+@pytest.mark.parametrize("name", ["module", "wire", "logic", "table", "clk", "rst", "core"])
 def test_a_program_may_be_named_as_a_keyword_or_a_port(tmp_path, name):
     (tmp_path / f"{name}.rasp").write_text("begin = tokens_int + 1; reg = begin * begin;")
     done = raspwire("sim", tmp_path / f"{name}.rasp", "--vocab", "0..40", "--max-len", 2, "3,40")

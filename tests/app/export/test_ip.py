@@ -95,7 +95,7 @@ def test_the_bench_passes_without_raspwire_and_the_ports_are_as_described(export
     assert done.returncode == 0 and "PASS=2 FAIL=0" in done.stdout, done.stdout
 
     top = re.search(r"module unit\(.*?endmodule", (folder / "unit.v").read_text(), re.DOTALL)[0]
-    declared = re.findall(r"(input|output) (?:\[(\d+):0\] )?(\w+);", top)
+    declared = re.findall(r"(input|output) +wire +(?:\[(\d+):0\] +)?(\w+)", top)
     described = json.loads((folder / "design.json").read_text())["ports"]
     assert {(name, way, int(high or 0) + 1) for way, high, name in declared} == {
         (port["name"], port["direction"], port["width"]) for port in described
@@ -188,7 +188,7 @@ def test_a_trace_carries_the_programs_own_names(tmp_path):
     assert done.status == 0, done.stderr
     names = re.findall(r"\$var \w+ \d+ \S+ \\?(\w+)", (tmp_path / "dyck.vcd").read_text())
     assert {"tokens_asis", "opens", "closes", "pending", "mismatch", "verdict"} <= set(names)
-    assert {"depth", "failed_running_max"} <= set(names)
+    assert {"depth", "depth_s1", "failed_running_max_s3", "tokens_asis_s2"} <= set(names)
 
 
 LINTED = DESIGNS | {

@@ -180,12 +180,12 @@ def test_a_program_that_is_only_wires_has_no_costliest_line():
 
 def test_a_path_is_traced_through_the_names_that_synthesis_makes():
     explanation = Explanation(rw.compile(rw.load("lib:dyck1")).design)
-    core = "socket.core.core.pipeline."
+    core = "socket.core."
     steps = [
-        PathStep("clk-to-q", f"{core}depth_running_sum_SB_DFFE_Q_3_LC", 0.5),
-        PathStep("routing", f"{core}depth_running_sum[2]", 0.75),
+        PathStep("clk-to-q", f"{core}depth_running_sum_s1_SB_DFFE_Q_3_LC", 0.5),
+        PathStep("routing", f"{core}depth_running_sum_s1_choice[2]", 0.75),
         PathStep("routing", "$nextpnr_ICESTORM_LC_8$I3", 0.25),
-        PathStep("logic", f"{core}failed_running_max_d2$17_TRELLIS_FF_Q_DI_LUT4_Z", 0.25),
+        PathStep("logic", f"{core}failed_running_max_s2_to_s4_2_TRELLIS_FF_Q_DI_LUT4_Z", 0.25),
         PathStep("routing", f"{core}spare_is_full_SB_LUT4_I0_O", 2.0),
         PathStep("setup", "link.serial.depth_SB_DFF_Q_LC", 0.125),
     ]

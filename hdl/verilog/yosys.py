@@ -1,4 +1,4 @@
-"""Writes Verilog."""
+"""Verilog that only tools read: board tops and miters, with their pins and assertions."""
 
 import re
 import subprocess
@@ -8,20 +8,7 @@ from collections.abc import Sequence
 from amaranth.back import rtlil
 from amaranth.hdl import Elaboratable, Signal
 
-from raspwire.compiler.design import Design
 from raspwire.compiler.errors import RaspwireError
-from raspwire.compiler.interface.port_style import PLAIN, PortStyle
-from raspwire.hdl.axi import AxiCore
-
-
-def to_verilog(design: Design, top: str, style: PortStyle = PLAIN) -> str:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,199}", top):
-        raise RaspwireError(
-            f"{top!r} cannot name a Verilog module",
-            "give --top a name of letters, digits and underscores that starts with a letter",
-        )
-    heading = f"// raspwire design {design.interface.design_id}\n"
-    return heading + convert(AxiCore(design, style), top)
 
 
 def convert(elaboratable: Elaboratable, name: str, ports: Sequence[Signal] | None = None) -> str:
