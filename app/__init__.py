@@ -47,7 +47,7 @@ from raspwire.generating import generate
 from raspwire.report.notebook import display_programs
 
 if TYPE_CHECKING:
-    from raspwire.api import build, compile, load, run, simulate
+    from raspwire.api import build, compile, explain, load, prove, run, simulate, trace
 
 __all__ = [
     "Hardware",
@@ -64,6 +64,7 @@ __all__ = [
     "build",
     "compile",
     "exp",
+    "explain",
     "features",
     "fixed",
     "floor",
@@ -79,6 +80,7 @@ __all__ = [
     "max_len",
     "parameter",
     "program",
+    "prove",
     "require",
     "round",
     "run",
@@ -88,6 +90,7 @@ __all__ = [
     "setting",
     "simulate",
     "tokens",
+    "trace",
     "vocab",
     "where",
 ]

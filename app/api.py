@@ -15,15 +15,19 @@ from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.graph.program import Arrays, Program, max_len_from_json
 from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.interface.hardware import Hardware
-from raspwire.frames import Answer, answer, tokens_of
+from raspwire.flags import Flag
+from raspwire.frames import Answer, answer, sample_frame, tokens_of
 from raspwire.recipe import Recipe
-from raspwire.running import parameters_for, reference_answers
+from raspwire.running import parameters_for, reference_answers, with_causes
 
 if TYPE_CHECKING:
     from raspwire.boards.folder import Build
     from raspwire.boards.top import Link
+    from raspwire.report.trace import FrameTrace
+    from raspwire.report.view import Report
     from raspwire.sim.core.accuracy import FloatError
     from raspwire.sim.core.verify import Verification
+    from raspwire.sim.prove.proof import Method, Proof
 
 _RECIPES: WeakKeyDictionary[Program, Recipe] = WeakKeyDictionary()
 """Where `load` found each program, so that `build` can put its source in the folder."""
@@ -42,6 +46,11 @@ class Results:
     def status(self) -> list[str]:
         """For each frame: "ok", "error", or "limit" if generation ran out of steps."""
         return [answer.status for answer in self.answers]
+
+    @property
+    def flags(self) -> list[Flag | None]:
+        """For each frame, why it was flagged; None if it was not."""
+        return [answer.flag for answer in self.answers]
 
 
 @dataclass(frozen=True)
@@ -153,10 +162,82 @@ def simulate(
     )
     if verification.ok and all(outcome.values is None for outcome in verification.outcomes):
         warn_all_flagged(program, frames[0], loaded, f"all {len(frames):,} of this run", progress)
-    triples = zip(values, frames, verification.outcomes, strict=True)
+    outcomes = with_causes(program, frames, verification.outcomes, loaded)
+    triples = zip(values, frames, outcomes, strict=True)
     answers = [answer(*triple, problem, layout) for triple in triples]
     measure_error = partial(float_error, program, values, parameters=loaded, arrays=parameters)
     return Simulated(answers, values, verification, measure_error)
+
+
+def trace(program: Program, frame: Any, *, parameters: Arrays | None = None) -> "FrameTrace":
+    """The reference's value of every named s-op and selector on one frame."""
+    from raspwire.report.trace import traced
+
+    ((_, tokens),) = tokens_of([frame], program.problem, program.layout)
+    (found,) = reference_answers(program, [frame], parameters)
+    return traced(program, tokens, parameters_for(program, parameters), found)
+
+
+def explain(
+    subject: Program | Circuit,
+    hardware: Hardware | None = None,
+    *,
+    frame: Any = None,
+    parameters: Arrays | None = None,
+) -> "Report":
+    """What each line becomes, and what it costs. The page shows `frame`, or else a random one."""
+    from raspwire.report.explanation import Explanation
+    from raspwire.report.view import Report
+
+    design = _circuit_of(subject, hardware).design
+    program = design.program
+    tokens = None if frame is None else sample_frame(frame, program)
+    loaded = None if parameters is None else parameters_for(program, parameters)
+    return Report(Explanation(design), tokens, loaded)
+
+
+def prove(
+    subject: Program | Circuit,
+    hardware: Hardware | None = None,
+    *,
+    up_to: int | None = None,
+    method: "Method | None" = None,
+    timeout: float = 120,
+    parameters: Arrays | None = None,
+    simulator: Literal["icarus", "verilator"] | None = None,
+    verilog: str | None = None,
+    progress: Callable[[str], None] = lambda message: None,
+) -> "Proof":
+    """Checks the circuit on every frame. No verdict is raised: see `ok`.
+
+    `verilog` is text to check in place of the circuit's own.
+    """
+    from raspwire.sim.prove import proof
+
+    program = subject.design.program if isinstance(subject, Circuit) else subject
+    plan = proof.plan(program, up_to, method)
+    loaded = parameters_for(program, parameters)
+    circuit = _circuit_of(subject, hardware).with_ports()
+    return proof.prove(
+        circuit.design,
+        plan,
+        circuit.verilog if verilog is None else verilog,
+        circuit.top,
+        parameters=loaded,
+        simulator=simulator,
+        seconds=timeout,
+        progress=progress,
+    )
+
+
+def _circuit_of(subject: Program | Circuit, hardware: Hardware | None) -> Circuit:
+    if not isinstance(subject, Circuit):
+        return compile(subject, hardware)
+    if hardware is not None:
+        raise RaspwireError(
+            "a circuit has its hardware already", "give the program, or no hardware"
+        )
+    return subject
 
 
 def build(

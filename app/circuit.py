@@ -114,6 +114,7 @@ class Circuit:
         return folder / f"{self.top}.v"
 
     def _repr_html_(self) -> str:
+        from raspwire.report.explanation import Explanation
         from raspwire.report.page import design_fragment
 
-        return design_fragment(self.design)
+        return design_fragment(Explanation(self.design))

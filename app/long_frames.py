@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeGuard
 
-from raspwire.compiler.graph.nodes import Node
 from raspwire.compiler.graph.program import (
     Emit,
+    Failure,
     Frame,
     Layout,
     Outcome,
@@ -16,7 +16,8 @@ from raspwire.compiler.graph.program import (
 )
 from raspwire.compiler.reference import evaluate
 from raspwire.compiler.reference.pieces import evaluate_in_pieces, look_back
-from raspwire.frames import Answer, why_flagged
+from raspwire.flags import why_flagged
+from raspwire.frames import Answer
 from raspwire.long_lists import LongList, in_pieces
 
 LongValue: TypeAlias = list[Any] | LongList
@@ -27,7 +28,7 @@ _TOKENS_PER_PIECE = 1 << 15
 class LongOutcome(NamedTuple):
     status: Literal["ok", "error"]
     values: LongValue | None
-    culprit: Node | None = None
+    failure: Failure | None = None
 
 
 def is_long(value: Any, problem: Problem, layout: Layout) -> TypeGuard[LongValue]:
@@ -45,7 +46,7 @@ def joined(outcomes: Iterable[Outcome], emit: Emit | None) -> LongOutcome:
     values: LongValue = [] if emit == "last" else LongList()
     for outcome in outcomes:
         if outcome.values is None:
-            return LongOutcome("error", None, outcome.culprit)
+            return LongOutcome("error", None, outcome.failure)
         if emit == "last" and outcome.values:
             values = []
         values.extend(list(outcome.values))
@@ -65,7 +66,7 @@ def long_answer(value: LongValue, outcome: LongOutcome, problem: Problem) -> Ans
     """Whoever gave a plain list gets one."""
     if outcome.values is None:
         tokens = chain.from_iterable(token_pieces(value, problem))
-        return Answer("error", None, why_flagged(tokens, problem, outcome.culprit))
+        return Answer("error", None, why_flagged(tokens, problem, outcome.failure))
     if isinstance(value, list) or len(outcome.values) <= _TOKENS_PER_PIECE:
         return Answer("ok", Layout().result(value, list(outcome.values)))
     pieces = in_pieces(outcome.values, _TOKENS_PER_PIECE)

@@ -1,11 +1,11 @@
 """Running the reference over any number of frames, in bounded memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
 from raspwire.compiler.errors import RaspwireError
-from raspwire.compiler.graph.program import Arrays, Frame, ParameterValues, Program
+from raspwire.compiler.graph.program import Arrays, Frame, Outcome, ParameterValues, Program
 from raspwire.compiler.reference import evaluate, parameter_values
 from raspwire.frames import Answer, answer, tokens_of
 from raspwire.long_frames import is_long, long_answer, long_reference
@@ -45,6 +45,19 @@ def _of_whole_frames(
         outcomes = evaluate(program, [frame for _, frame in batch], parameters)
         for (value, frame), outcome in zip(batch, outcomes, strict=True):
             yield answer(value, frame, outcome, problem, layout)
+
+
+def with_causes(
+    program: Program,
+    frames: Sequence[Frame],
+    outcomes: Sequence[Outcome],
+    parameters: ParameterValues,
+) -> list[Outcome]:
+    """A circuit's `outcomes`. It only sets a bit, so the reference has to say why."""
+    flagged = [at for at, outcome in enumerate(outcomes) if outcome.values is None]
+    exact = evaluate(program, [frames[at] for at in flagged], parameters)
+    causes = {at: outcome for at, outcome in zip(flagged, exact, strict=True) if outcome.failure}
+    return [causes.get(at, outcome) for at, outcome in enumerate(outcomes)]
 
 
 def parameters_for(program: Program, arrays: Arrays | None) -> ParameterValues | None:

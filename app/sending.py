@@ -87,6 +87,7 @@ class Sending:
         if self._reference is not None:
             expected = long_reference(self._reference, value, self._parameters)
             self._count(self.frames, _difference(outcome, expected))
+            outcome = expected if outcome.status == expected.status == "error" else outcome
         self.frames += 1
         return long_answer(value, outcome, self.problem)
 
@@ -107,7 +108,7 @@ class Sending:
         while group := list(islice(outcomes, count)):
             sent = [flying.popleft() for _ in group]
             if self._reference is not None:
-                self._compare(self._reference, [frame for _, frame in sent], group)
+                group = self._checked(self._reference, [frame for _, frame in sent], group)
             for (value, frame), outcome in zip(sent, group, strict=True):
                 self.frames += 1
                 self.tokens += len(frame)
@@ -121,10 +122,14 @@ class Sending:
                 "if `raspwire sim` passes on that frame, build with a lower --clock",
             )
 
-    def _compare(self, program: Program, frames: list[Frame], outcomes: list[Outcome]) -> None:
+    def _checked(
+        self, program: Program, frames: list[Frame], outcomes: list[Outcome]
+    ) -> list[Outcome]:
+        """`outcomes`, with the reference's causes for the flags that it shares."""
         expected = evaluate(program, frames, self._parameters)
         for index, pair in enumerate(zip(outcomes, expected, strict=True), self.frames):
             self._count(index, _difference(*pair))
+        return [b if a == b and b.failure else a for a, b in zip(outcomes, expected, strict=True)]
 
     def _count(self, index: int, difference: str | None) -> None:
         if difference:

@@ -1,7 +1,6 @@
 """`explain`: what each line of a program becomes, and what it costs."""
 
 from dataclasses import replace
-from itertools import islice
 from os.path import isdir
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,10 +11,10 @@ from raspwire.cli.framework import Force, command
 from raspwire.cli.options import HardwareOptions, InputOptions, ProblemOptions
 from raspwire.cli.terminal import Terminal
 from raspwire.compiler.errors import RaspwireError
-from raspwire.compiler.graph.program import FLAGGED, Frame, Program
+from raspwire.compiler.graph.program import Frame, Program
 from raspwire.compiler.output_kinds import PAGE
 from raspwire.compiler.outputs import Claim
-from raspwire.frames import answer, tokens_of
+from raspwire.frames import sample_frame
 from raspwire.running import parameters_for
 
 if TYPE_CHECKING:
@@ -87,10 +86,5 @@ def _open_build(problem: ProblemOptions, hardware: HardwareOptions) -> "Build":
 
 
 def _sample(program: Program, inputs: InputOptions, terminal: Terminal) -> Frame:
-    problem, layout = program.problem, program.layout
-    values = islice(inputs.values(problem, layout, terminal.progress), 1)
-    ((value, frame),) = tokens_of(values, problem, layout)
-    if not problem.admits(frame):
-        reason = answer(value, frame, FLAGGED, problem, layout).reason
-        raise RaspwireError(f"the sample cannot be shown: {reason}", "give another frame")
-    return frame
+    values = inputs.values(program.problem, program.layout, terminal.progress)
+    return sample_frame(next(iter(values)), program)

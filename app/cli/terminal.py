@@ -39,8 +39,8 @@ class Terminal:
             print(text, file=self._stdout)
 
     def answers(self, answers: Iterable[Answer], file: ResultFile | None = None) -> None:
-        """A line for each frame unless they go to `file`, or else the lists `outputs` and
-        `status`; in bounded memory."""
+        """A line for each frame unless they go to `file`, or else the lists `outputs`, `status`
+        and `flags`; in bounded memory."""
         if self.as_json:
             answers = self._listed(answers)
         if file is not None:
@@ -53,8 +53,12 @@ class Terminal:
 
     def _listed(self, answers: Iterable[Answer]) -> Iterator[Answer]:
         outputs, status = self._lists["outputs"], self._lists["status"] = _spool(), _spool()
+        flags = self._lists["flags"] = _spool()
         separator = ""
-        for answer in answers:
+        for number, answer in enumerate(answers):
+            if answer.flag is not None:
+                flag = to_json({"frame": number} | answer.flag.to_json())
+                flags.write(f", {flag}" if flags.tell() else flag)
             parts = json_parts(answer.output)
             outputs.write(separator + next(parts))
             outputs.writelines(parts)

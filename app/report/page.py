@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from raspwire.compiler.design import Design
 from raspwire.compiler.graph.program import Frame, ParameterValues, Program
 from raspwire.compiler.target.chips import RESOURCE_NAMES
 from raspwire.report.explanation import Entry, Explanation
@@ -42,8 +41,16 @@ def page(
     return _render("page.html", program, explanation, frame, parameters, routed)
 
 
-def design_fragment(design: Design) -> str:
-    return _render("report.html", design.program, Explanation(design))
+def design_fragment(
+    explanation: Explanation, frame: Frame | None = None, parameters: ParameterValues | None = None
+) -> str:
+    return _render("report.html", explanation.design.program, explanation, frame, parameters)
+
+
+def trace_fragment(verdict: str, samples: list[Sample], left_out: int) -> str:
+    """The first sample is of the frame, and each other of a round."""
+    template = _environment().get_template("trace.html")
+    return template.render(verdict=verdict, samples=samples, left_out=left_out)
 
 
 def program_fragment(program: Program) -> str:

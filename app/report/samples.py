@@ -1,14 +1,16 @@
 """The reference's values of each statement on one frame."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from raspwire.compiler.errors import LimitError
 from raspwire.compiler.graph.atoms import Atom
 from raspwire.compiler.graph.nodes import Node
 from raspwire.compiler.graph.program import Frame, Layout, ParameterValues, Program
 from raspwire.compiler.reference import evaluate, node_values
-from raspwire.report.statements import Outline, show_atom
+from raspwire.flags import why_flagged
+from raspwire.report.statements import Outline, printable, show_atom
 from raspwire.sim.core.random_inputs import random_values
 
 _DEFAULT_LENGTH = 8
@@ -16,6 +18,13 @@ _CANDIDATES = 8
 _MOST_POSITIONS = 40
 _MOST_HEAT_MAPS = 12
 _MOST_ELEMENTS = 3
+
+
+class Shown(NamedTuple):
+    label: str
+    is_pair: bool
+    atoms: list[Any] | None
+    """As `node_values` gives them."""
 
 
 @dataclass(frozen=True)
@@ -72,26 +81,39 @@ def _sample(
         shown += _labelled(f"in {statement.label}", [node for node in inline if node in known])
     pairs = [item for item in shown if item[1].is_pair]
     plain = [item for item in shown if not item[1].is_pair]
-    notes = []
-    if len(frame) > _MOST_POSITIONS:
-        notes.append(f"Only the first {_MOST_POSITIONS} of {len(frame)} positions are shown.")
-    if len(pairs) > _MOST_HEAT_MAPS:
-        notes.append(f"Only the first {_MOST_HEAT_MAPS} of {len(pairs)} selectors are shown.")
 
-    def values_of(items: list[tuple[str, Node]]) -> list[tuple[str, list[Any]]]:
+    def values_of(items: list[tuple[str, Node]]) -> list[Shown]:
         values = node_values(program, frame, [node for _, node in items], parameters)
-        return [(item[0], v[:_MOST_POSITIONS]) for item, v in zip(items, values, strict=True)]
+        return [Shown(label, x.is_pair, v) for (label, x), v in zip(items, values, strict=True)]
 
-    rows = [(label, list(map(show_atom, atoms))) for label, atoms in values_of(plain)]
+    found, notes = values_of(plain), []
     try:
-        heat_maps = [_heat_map(*item) for item in values_of(pairs[:_MOST_HEAT_MAPS])]
+        found += values_of(pairs[:_MOST_HEAT_MAPS])
+        found += [Shown(label, True, None) for label, _ in pairs[_MOST_HEAT_MAPS:]]
     except LimitError:
-        heat_maps = []
         notes.append("The frame is too long for heat maps.")
-    if evaluate(program, [frame], parameters)[0].status == "error":
-        notes.append("This frame is flagged: from the failed operation on, values are arbitrary.")
-    tokens = [show_atom(token, 8).strip('"') for token in frame[:_MOST_POSITIONS]]
-    return Sample(tokens, rows, heat_maps, notes)
+    if (outcome := evaluate(program, [frame], parameters)[0]).status == "error":
+        flag = why_flagged(frame, program.problem, outcome.failure)
+        notes.append(printable(f"This frame is flagged: {flag}.", 400))
+    return sample_of(frame, found, notes)
+
+
+def sample_of(frame: Frame, shown: Sequence[Shown], notes: Sequence[str]) -> Sample:
+    """Cut down to what a page can hold."""
+    positions, cuts = min(len(frame), _MOST_POSITIONS), []
+    rows = [
+        (label, ["?"] * positions if atoms is None else list(map(show_atom, atoms[:positions])))
+        for label, is_pair, atoms in shown
+        if not is_pair
+    ]
+    pairs = [item for item in shown if item.is_pair]
+    heat_maps = [_heat_map(label, x[:positions]) for label, _, x in pairs[:_MOST_HEAT_MAPS] if x]
+    if len(frame) > positions:
+        cuts.append(f"Only the first {positions} of {len(frame)} positions are shown.")
+    if len(pairs) > _MOST_HEAT_MAPS:
+        cuts.append(f"Only the first {_MOST_HEAT_MAPS} of {len(pairs)} selectors are shown.")
+    tokens = [show_atom(token, 8).strip('"') for token in frame[:positions]]
+    return Sample(tokens, rows, heat_maps, [*cuts, *notes])
 
 
 def _labelled(label: str, results: list[Node]) -> list[tuple[str, Node]]:

@@ -13,7 +13,7 @@ from raspwire.compiler.graph.program import Generation, Loop, Program
 from raspwire.compiler.ir.words import Origin
 from raspwire.compiler.lower.program import node_origins
 
-_BUILT_IN = re.compile(r"tokens(_(asis|str|int|float|bool))?|indices|length")
+BUILT_IN = re.compile(r"tokens(_(asis|str|int|float|bool))?|indices|length")
 _ELEMENT_NUMBER = re.compile(r"(?<=.)(_\d+)+$")
 
 
@@ -98,7 +98,7 @@ def _owners(origins: list[Origin]) -> dict[Origin, Statement]:
     for origin in origins:
         name, at = origin
         stem = name and _ELEMENT_NUMBER.sub("", name)
-        if at is None or _BUILT_IN.fullmatch(name or ""):
+        if at is None or BUILT_IN.fullmatch(name or ""):
             groups[stem, "", 0, ""].append(origin)
         else:
             groups[stem, at.file, at.line, at.text].append(origin)

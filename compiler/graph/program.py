@@ -28,14 +28,31 @@ _LONGEST_TRIED = 300
 
 
 @dataclass(frozen=True, slots=True)
+class Failure:
+    """The first operation that failed in a frame, at the first position where it did."""
+
+    node: Node | None
+    """None for a token outside the vocabulary, which is then the one operand."""
+    position: int
+    key: int | None = None
+    """Among pairs. Of an aggregate, the key whose value is no number: its one operand."""
+    operands: tuple[Atom, ...] = ()
+    """Those of a scan start with its state."""
+    cause: str | None = None
+    """Where the operands do not show it."""
+    round: int | None = None
+    """The pass of a loop or the step of a generation, from 0."""
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     """What one frame gave."""
 
     status: Literal["ok", "error", "limit"]
     values: Frame | None
     """None when the status is "error"."""
-    culprit: Node | None = field(default=None, compare=False)
-    """The first operation that failed, which only the reference can tell."""
+    failure: Failure | None = field(default=None, compare=False)
+    """Only the reference can tell it."""
 
 
 FLAGGED = Outcome("error", None)
@@ -178,6 +195,8 @@ class Program:
     """From the arrays of a `--load` file to the real value of each parameter, by name."""
     feedback: Generation | Loop | None = None
     """If set, `output` is not the result, but the frame with which this starts."""
+    variables: Mapping[str, Node] = field(default_factory=dict)
+    """Those at the top level of its source, whether or not the output depends on them."""
 
     def __post_init__(self) -> None:
         if self.problem.is_endless and self.feedback is not None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from itertools import chain
@@ -11,7 +12,7 @@ import numpy as np
 from raspwire.compiler.errors import LimitError
 from raspwire.compiler.graph.atoms import Atom, is_number
 from raspwire.compiler.graph.nodes import Node, Op
-from raspwire.compiler.graph.program import Frame, ParameterValues, Program
+from raspwire.compiler.graph.program import Failure, Frame, ParameterValues, Program
 from raspwire.compiler.graph.recurrence import Recurrence
 from raspwire.compiler.reference import elementwise
 from raspwire.compiler.reference.columns import (
@@ -29,7 +30,8 @@ from raspwire.compiler.reference.columns import (
 from raspwire.compiler.reference.conditions import Condition
 from raspwire.compiler.reference.cuts import NeedsPairs, Sides
 from raspwire.compiler.reference.elementwise import Result, anywhere
-from raspwire.compiler.reference.integers import Array, any_along, distinct
+from raspwire.compiler.reference.failures import failures_of
+from raspwire.compiler.reference.integers import Array, distinct
 from raspwire.compiler.reference.plan import PairLayer, Plan
 from raspwire.compiler.reference.recurrences import Scanned, State, scanned
 from raspwire.compiler.reference.reductions import ListedSelection, reduce_keys
@@ -47,6 +49,8 @@ LONG_FRAME = 320
 PAIR_OPERATIONS = 1 << 34
 """The most operations on pairs that the reference spends on one frame."""
 
+_MIXED_KINDS = "an s-op holds both strings and numbers"
+
 
 def array_elements(live: int) -> int:
     """How large to make each of `live` arrays."""
@@ -61,7 +65,9 @@ class FrameBatch:
         self._parameters = parameters
         self.size, self.length = len(frames), len(frames[0])
         self.failed = np.zeros(self.size, bool)
-        self.culprits: dict[int, Node | None] = {}
+        self.failures: dict[int, Failure] = {}
+        self.failing: set[Node] = set()
+        """The s-ops that fail anywhere, also in a frame that is flagged already."""
         self.values: dict[Node, Column] = {}
         self._tokens = self._read_tokens(frames)
         self._pair_operations = 0
@@ -103,7 +109,9 @@ class FrameBatch:
         codes = np.fromiter(map(code.__getitem__, tokens), np.int64, len(tokens))
         codes = codes.reshape(self.size, self.length, 1)
         words = [vocabulary.encode(token) for token in code]
-        self._flag(slice(None), np.array([word is None for word in words])[codes])
+        foreign = np.array([word is None for word in words])[codes]
+        for number, at in zip(*self._newly_flagged(slice(None), foreign), strict=True):
+            self.failures[int(number)] = Failure(None, int(at), operands=(frames[number][at],))
         members = [None if word is None else vocabulary.encoding.decode(word) for word in words]
         # Any member will do in a frame that is flagged already.
         spare = next((member for member in members if member is not None), None)
@@ -222,7 +230,7 @@ class FrameBatch:
                 selection = ListedSelection(operands[0], self.length)
                 strict_kinds = self._program.strict_kinds
                 results[node] = reduce_keys(node, selection, operands[1:], strict_kinds)
-                self._flag(frames, results[node][1], node)
+                self._flag(frames, results[node][1], node, queries.start)
             for arg in finished:
                 del results[arg]
         return [results[node][0] for node in layer.reductions]
@@ -259,14 +267,33 @@ class FrameBatch:
         self.values[node] = column
         is_computed = node.op is not Op.TOKEN
         if self._program.strict_kinds and is_computed and isinstance(column, Atoms):
-            strings = any_along(column.where(lambda atom: isinstance(atom, str)), 1)
-            self._flag(slice(None), strings & any_along(column.where(is_number), 1), node)
+            kinds = column.where(lambda atom: isinstance(atom, str)), column.where(is_number)
+            if all(kind.any() for kind in kinds):
+                strings, numbers = (np.logical_or.accumulate(kind, axis=1) for kind in kinds)
+                for number, at in zip(
+                    *self._newly_flagged(slice(None), strings & numbers), strict=True
+                ):
+                    self.failures[int(number)] = Failure(node, int(at), cause=_MIXED_KINDS)
 
-    def _flag(self, frames: slice, failed: Array, culprit: Node | None = None) -> None:
-        if failed is not NOWHERE:
-            fresh = failed.any(axis=(1, 2)) & ~self.failed[frames]
-            self.failed[frames] |= fresh
-            self.culprits |= dict.fromkeys(np.arange(self.size)[frames][fresh].tolist(), culprit)
+    def _flag(self, frames: slice, failed: Array, node: Node, first_query: int = 0) -> None:
+        if failed is NOWHERE or not failed.any():
+            return
+        self.failing.add(node)
+        numbers, positions = self._newly_flagged(frames, failed)
+        if len(numbers):
+            found = failures_of(node, self.values, numbers, positions + first_query, self.length)
+            for number, failure in zip(numbers.tolist(), found, strict=True):
+                if node.op is Op.SCAN:  # Where it fails, it keeps the state that it had.
+                    state = self.scans[node.attr[0]].states[number * self.length + failure.position]
+                    failure = replace(failure, operands=(*state, *failure.operands))
+                self.failures[number] = failure
+
+    def _newly_flagged(self, frames: slice, failed: Array) -> tuple[Array, Array]:
+        """Flags these frames where they fail. Gives those that were not, and their first places."""
+        fresh = failed.any(axis=(1, 2)) & ~self.failed[frames]
+        self.failed[frames] |= fresh
+        places = np.broadcast_to(failed[:, :, 0].argmax(axis=1), fresh.shape)
+        return np.arange(self.size)[frames][fresh], places[fresh]
 
 
 def _cheap_to_cut(column: Column) -> Column:

@@ -6,6 +6,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from raspwire.compiler.errors import LimitError, RaspwireError
 from raspwire.compiler.graph.nodes import Node
 from raspwire.compiler.graph.program import (
@@ -22,6 +24,7 @@ from raspwire.compiler.reference.batch import LONG_FRAME, FrameBatch, array_elem
 from raspwire.compiler.reference.channels import Unlike
 from raspwire.compiler.reference.columns import atoms_of
 from raspwire.compiler.reference.feedback import continued, generate, repeat
+from raspwire.compiler.reference.integers import Array
 from raspwire.compiler.reference.plan import PairLayer, Plan, make_plan
 from raspwire.compiler.reference.sorted_keys import SORTING
 from raspwire.compiler.reference.tensors import TensorFrame, TensorPlan
@@ -135,19 +138,19 @@ def _evaluate(
             batch.run(plan)
             rows = batch.results()
             for at, (number, row) in enumerate(zip(chunk, rows, strict=True)):
-                flagged = at in batch.culprits
+                failure = batch.failures.get(at)
                 outcomes[number] = (
-                    Outcome("error", None, batch.culprits[at]) if flagged else Outcome("ok", row)
+                    Outcome("error", None, failure) if failure else Outcome("ok", row)
                 )
     return outcomes
 
 
 def node_values(
     program: Program, frame: Frame, nodes: Sequence[Node], parameters: ParameterValues | None = None
-) -> list[list[Any]]:
+) -> list[list[Any] | None]:
     """For each node its atoms on `frame`; for a pair node, a row of keys for each query.
 
-    If the frame is flagged, values from the failed operation onwards are arbitrary.
+    An s-op that fails has None in place of its atoms, as has all that reads it. So has a pair.
     """
     if not program.problem.admits(frame):
         raise RaspwireError(
@@ -166,11 +169,19 @@ def node_values(
     batch = FrameBatch(program, [frame], parameters or {})
     batch.run(plan)
     values = batch.values
+    lost = set(batch.failing)
+    for node in post_order(nodes, lambda node: node.args) if lost else ():
+        lost.update([node] * (not lost.isdisjoint(node.args)))
+    failed: dict[Node, Array] = {}
     for node in pairs:
-        values[node], _ = elementwise.apply(node, [values[arg] for arg in node.args])
-    return [
-        atoms_of(values[node], (1, length, length))[0].tolist()
-        if node.is_pair
-        else atoms_of(values[node], (1, length, 1))[0, :, 0].tolist()
-        for node in nodes
-    ]
+        values[node], own = elementwise.apply(node, [values[arg] for arg in node.args])
+        failed[node] = elementwise.anywhere(own, *(failed[x] for x in node.args if x.is_pair))
+
+    def atoms(node: Node) -> Any:
+        if not node.is_pair:
+            return atoms_of(values[node], (1, length, 1))[0, :, 0].tolist()
+        square = atoms_of(values[node], (1, length, length))
+        square[np.broadcast_to(failed[node], square.shape)] = None
+        return square[0].tolist()
+
+    return [None if node in lost else atoms(node) for node in nodes]

@@ -5,6 +5,7 @@ There every s-op keeps the value that it had, so the new positions see all that 
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from fractions import Fraction
 from math import inf
 from typing import NamedTuple
@@ -32,8 +33,12 @@ def evaluate_in_pieces(
     for tokens in pieces:
         piece = _Piece(program, tokens, parameters or {}, before, overlap)
         piece.run(plan)
-        if piece.culprits:
-            yield Outcome("error", None, piece.culprits[0])
+        if failure := piece.failures.get(0):
+            start = before.start if before else 0
+            key = None if failure.key is None else start + failure.key
+            yield Outcome(
+                "error", None, replace(failure, position=start + failure.position, key=key)
+            )
             return
         yield Outcome("ok", piece.results(piece.old)[0])
         before = piece.ending()

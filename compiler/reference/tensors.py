@@ -14,7 +14,13 @@ import numpy as np
 
 from raspwire.compiler.graph.atoms import Atom, is_number
 from raspwire.compiler.graph.nodes import Node, Op, Parameter
-from raspwire.compiler.graph.program import FLAGGED, Frame, Outcome, ParameterValues, Program
+from raspwire.compiler.graph.program import (
+    Failure,
+    Frame,
+    Outcome,
+    ParameterValues,
+    Program,
+)
 from raspwire.compiler.graph.tensors import ARITHMETIC, is_plainly_causal, tensors_of
 from raspwire.compiler.reference import elementwise
 from raspwire.compiler.reference.channels import Unlike, WeightMatrix, stacked
@@ -166,15 +172,16 @@ class TensorFrame:
     def extend(self, tokens: Frame) -> Outcome:
         """The results at the new positions. Raises Unlike if only nodes can give them."""
         program, count = self._plan.program, len(tokens)
-        if not all(token in program.problem.vocabulary for token in tokens):
-            return FLAGGED
+        for position, token in enumerate(tokens, self._length):
+            if token not in program.problem.vocabulary:
+                return Outcome("error", None, Failure(None, position, operands=(token,)))
         if self._plan.is_causal:
             count = max(1, _PAIRS_AT_ONCE // self._plan.widest_pair // (self._length + count))
         columns: list[list[Atom]] = [[] for _ in program.results]
         for start in range(0, len(tokens), count):
             piece = tokens[start : start + count]
-            if culprit := self._run(piece):
-                return Outcome("error", None, culprit)
+            if failure := self._run(piece):
+                return Outcome("error", None, failure)
             for column, node in zip(columns, program.results, strict=True):
                 column += self._atoms(node, len(piece))
         values, *tests = columns
@@ -182,8 +189,7 @@ class TensorFrame:
             values = [value for value, test in zip(values, tests[0], strict=True) if test]
         return Outcome("ok", values[-1:] if program.emit == "last" else values)
 
-    def _run(self, tokens: Frame) -> Node | None:
-        """Gives the first node that fails."""
+    def _run(self, tokens: Frame) -> Failure | None:
         vocabulary = self._plan.program.problem.vocabulary
         words = (vocabulary.encode(token) for token in tokens)
         members = [vocabulary.encoding.decode(word) for word in words if word is not None]
@@ -196,7 +202,8 @@ class TensorFrame:
                 column = self._with_earlier_keys(number, column, len(tokens))
             elif not first.is_pair and failed.any():
                 nodes = [node for part in parts for node in part.nodes]
-                return nodes[int(failed.any(axis=(1, 2)).argmax())]
+                element, position, _ = np.argwhere(failed)[0].tolist()
+                return Failure(nodes[element], self._length - len(tokens) + position)
             self._values[number] = column, failed
             for finished in self._plan.last_uses[number]:
                 del self._values[finished]

@@ -26,7 +26,7 @@ class ProofPlan:
     """Those of them that are few enough to simulate."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Proof:
     verdict: Literal["proved", "refuted", "timeout"]
     tool: str
@@ -43,6 +43,16 @@ class Proof:
     """Whether `sim` was seen to fail on them."""
     all_flagged: bool | None
     """Of a proof: whether no value was compared. None if that is not known."""
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict == "proved"
+
+    def __repr__(self) -> str:
+        opening = {"proved": "Proved.", "timeout": "Not proved: out of time."}.get(self.verdict)
+        if opening is None:
+            opening = f"Refuted: for {json.dumps(self.counterexample[-1]):.400}, {self.fault}."
+        return f"{opening} {self.statement}"
 
 
 def plan(program: Program, up_to: int | None, method: Method | None) -> ProofPlan:

@@ -52,6 +52,14 @@ def test_a_board_top_sorts(tmp_path, quick, board, options):
     assert report["counters"] == {"frames": 3, "errors": 0, "drops": 0}
 
 
+def test_check_says_why_the_board_flagged_a_frame(tmp_path, quick):
+    (source := tmp_path / "share.rasp").write_text("share = 6 % tokens_int;")
+    built(tmp_path / "out", source, "--vocab", "0..3", "--max-len", 2)
+    (flag,) = sent(tmp_path / "out", "1,2", "3,0")["flags"]
+    assert (flag["frame"], flag["position"], flag["cause"]) == (1, 1, "division by zero")
+    assert flag["location"]["text"] == "share = 6 % tokens_int;"
+
+
 def test_a_generating_core_halts_or_reaches_its_limit(tmp_path, quick):
     machine = ["--set", "rules=0RA1RH", "--set", "steps=4", "--max-len", 2]
     built(tmp_path, "lib:turing", *machine)
