@@ -79,6 +79,7 @@ def kqv(
     pred: Predicate,
     default: int = 0,
     reduction: _Reduction = "mean",
+    causal: bool = True,
 ) -> rw.SOp:
-    """One causal attention head."""
-    return aggr(select(k, q, pred), v, default, reduction)
+    """One attention head."""
+    return aggr(select(k, q, pred, causal), v, default, reduction)

@@ -1,5 +1,6 @@
 """The errors that users see. Only the command line turns them into exit codes."""
 
+import warnings
 from dataclasses import dataclass
 
 
@@ -36,6 +37,12 @@ class RaspwireError(Exception):
         if self.location is None:
             return f"{self.message}\n  help: {self.remedy}"
         return f"{self.location}: {self.message}\n{self.location.excerpt()}\n  help: {self.remedy}"
+
+
+def warn(message: str, remedy: str, location: Location | None) -> None:
+    """Of a source that is valid, but may not mean what its author thinks."""
+    file, line = ("<program>", 0) if location is None else (location.file, location.line)
+    warnings.warn_explicit(f"{message}\n  help: {remedy}", UserWarning, file, line)
 
 
 class LimitError(RaspwireError):

@@ -13,7 +13,7 @@ from typing import Annotated
 import typer
 
 from raspwire.cli.framework import application
-from raspwire.cli.opening import showing_models
+from raspwire.cli.opening import showing_models, showing_warnings
 from raspwire.cli.terminal import Terminal
 from raspwire.compiler.errors import CheckFailed, RaspwireError
 
@@ -70,6 +70,7 @@ def _run(arguments: list[str], terminal: Terminal) -> int:
         with (
             redirect_stdout(sys.stderr if is_for_results else sys.stdout),
             showing_models(terminal),
+            showing_warnings(terminal),
             root.make_context("raspwire", arguments, obj=terminal) as context,
         ):
             root.invoke(context)

@@ -16,7 +16,7 @@ from raspwire.compiler.frontends.header import header_summary
 from raspwire.compiler.outputs import Claim, exactly
 from raspwire.compiler.traversal import post_order
 
-_SOURCES = (".rasp", ".py")
+_SOURCES = (".rasp", ".cr", ".py")
 
 
 @command("raspwire examples sort dyck -o my-examples")
@@ -61,7 +61,8 @@ def _list(sources: dict[str, Path], terminal: Terminal) -> None:
 def _summary(path: Path) -> str:
     text = path.read_text(encoding="utf-8")
     docstring = ast.get_docstring(ast.parse(text)) if path.suffix == ".py" else None
-    return (docstring or header_summary(text) or "").partition("\n")[0]
+    mark = "//" if path.suffix == ".cr" else "#"
+    return (docstring or header_summary(text, mark) or "").partition("\n")[0]
 
 
 def _find(name: str, sources: dict[str, Path]) -> Path:

@@ -1,6 +1,8 @@
 """Opening the source of a command: what was read of a model, and `--expect`."""
 
-from contextlib import AbstractContextManager
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -34,6 +36,22 @@ def showing_models(terminal: Terminal) -> AbstractContextManager[None]:
                 terminal.progress(f"warning: {warning}")
 
     return models_announced_to(show)
+
+
+@contextmanager
+def showing_warnings(terminal: Terminal) -> Iterator[None]:
+    """Prints Python's warnings as the command's own, each once: a source may be opened again."""
+    shown = set()
+
+    def show(message: object, category: type, file: str, line: int, *_: object) -> None:
+        text = f"warning: {file}:{line}: {message}" if line else f"warning: {message}"
+        if text not in shown:
+            shown.add(text)
+            terminal.progress(text)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield
 
 
 @dataclass(frozen=True)

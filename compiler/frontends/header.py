@@ -33,10 +33,10 @@ _VALUES = {
 }
 
 
-def header_options(text: str, file: str = "<source>") -> SourceOptions:
-    """The options in the comments before the first line of code. `file` is for messages."""
+def header_options(text: str, file: str = "<source>", mark: str = "#") -> SourceOptions:
+    """The options in the comments, which `mark` starts, before the first line of code."""
     options = SourceOptions()
-    for location, comment in _leading_comments(text, file):
+    for location, comment in _leading_comments(text, file, mark):
         for name, value in _options_in(comment):
             try:
                 options = _option(name, value).over(options)
@@ -45,15 +45,15 @@ def header_options(text: str, file: str = "<source>") -> SourceOptions:
     return options
 
 
-def header_summary(text: str) -> str | None:
+def header_summary(text: str, mark: str = "#") -> str | None:
     """The first line of prose in those comments."""
-    comments = (comment for _, comment in _leading_comments(text, "<source>"))
+    comments = (comment for _, comment in _leading_comments(text, "<source>", mark))
     return next((comment for comment in comments if comment and not _options_in(comment)), None)
 
 
-def _leading_comments(text: str, file: str) -> Iterator[tuple[Location, str]]:
+def _leading_comments(text: str, file: str, mark: str) -> Iterator[tuple[Location, str]]:
     for number, line in enumerate(text.split("\n"), start=1):
-        code, _, comment = line.partition("#")
+        code, _, comment = line.partition(mark)
         if code.strip():
             return
         yield Location(file, number, len(code) + 1, line), comment.strip()

@@ -1,16 +1,18 @@
-"""Opens a source of any kind: a .rasp file, a .py file, a model file or `lib:NAME`."""
+"""Opens a source of any kind: a .rasp, .cr or .py file, a model file or `lib:NAME`."""
 
 from pathlib import Path
 
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends import registry
+from raspwire.compiler.frontends.crasp.loader import crasp_files, load_crasp
 from raspwire.compiler.frontends.model.files import HOW_TO_SAVE, MODEL_SUFFIXES, PICKLE_SUFFIXES
 from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.frontends.python.loader import load_python
 from raspwire.compiler.frontends.rasp.loader import load_rasp, rasp_files
 from raspwire.compiler.graph.program import Program
 
-_SUFFIXES = (".rasp", ".py", *MODEL_SUFFIXES)
+_LOADERS = {".rasp": load_rasp, ".cr": load_crasp, ".py": load_python}
+_SUFFIXES = (*_LOADERS, *MODEL_SUFFIXES)
 
 
 def open_source(source: str | Path, options: SourceOptions) -> Program:
@@ -20,16 +22,18 @@ def open_source(source: str | Path, options: SourceOptions) -> Program:
         from raspwire.compiler.frontends.model.loader import load_model  # SciPy is slow to import.
 
         return load_model(path, options)
-    return load_rasp(path, options) if kind == ".rasp" else load_python(path, options)
+    return _LOADERS[kind](path, options)
 
 
 def source_files(source: str | Path, options: SourceOptions) -> list[Path]:
-    """The file of `source`, then every .rasp file that it loads, or its calibration data."""
+    """The file of `source`, then every file that it loads, or its calibration data."""
     path, kind = _find(source)
     if kind in MODEL_SUFFIXES:
         from raspwire.compiler.frontends.model.loader import model_files
 
         return model_files(path, options)
+    if kind == ".cr":
+        return crasp_files(path)
     return rasp_files(path, options) if kind == ".rasp" else [path]
 
 

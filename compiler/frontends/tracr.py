@@ -1,10 +1,10 @@
 """Imports the object graphs of Tracr (`tracr.rasp.rasp`), without importing Tracr itself."""
 
-import linecache
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from raspwire.compiler.errors import Location, RaspwireError
+from raspwire.compiler.frontends.definitions import definition
 from raspwire.compiler.graph.atoms import from_python
 from raspwire.compiler.graph.nodes import Node, Op, Reduction
 from raspwire.compiler.traversal import post_order
@@ -18,38 +18,69 @@ def is_tracr_sop(value: object) -> bool:
     return is_tracr_expression(value) and "SOp" in _class_names(value)
 
 
-def import_tracr(expression: Any, causal: bool, location: Location | None) -> Node:
-    """The node for an s-op or selector. `location` serves where no function gives a better one."""
-    if not is_tracr_expression(expression):
-        raise RaspwireError(
-            f"a {type(expression).__name__} is not a Tracr expression",
-            "give an s-op or a selector from tracr.rasp.rasp",
-            location,
-        )
-    # By identity: Tracr's s-ops cannot be hashed, and their copies share labels.
-    expressions = {id(expression): expression}
+class Binding(NamedTuple):
+    """The first variable that held an expression."""
 
-    def children(identity: int) -> Iterable[int]:
-        found = {id(child): child for child in expressions[identity].children}
-        expressions.update(found)
-        return found
-
-    importer = _Importer(causal, location)
-    for identity in post_order([id(expression)], children):
-        importer.add(expressions[identity])
-    return importer.node(expression) if is_tracr_sop(expression) else importer.masked(expression)
+    name: str
+    location: Location | None
+    expression: object
+    """Held, so that its id stays taken."""
 
 
-class _Importer:
-    def __init__(self, causal: bool, location: Location | None) -> None:
-        self._fallback = self._location = location
+class TracrImporter:
+    """Expressions go by their ids: Tracr's s-ops cannot be hashed, and copies share labels."""
+
+    def __init__(
+        self, causal: bool, bindings: Mapping[int, Binding], location: Location | None = None
+    ) -> None:
+        """`location` serves where neither a variable nor a function gives a better one."""
+        self._bindings, self._fallback = bindings, location
+        self._location: Location | None = None
+        self._expressions: dict[int, Any] = {}
         self._nodes: dict[int, Node] = {}
-        self._index = self._make(Op.INDEX)
+        self._masked: dict[int, Node] = {}
+        self._index = self._built_in(Op.INDEX, "indices")
         self._mask = self._make(Op.LE, self._key(self._index), self._index) if causal else None
 
-    def add(self, expression: Any) -> None:
+    def imported(self, expression: Any) -> Node:
+        """The node for an s-op or selector."""
+        if not is_tracr_expression(expression):
+            raise RaspwireError(
+                f"a {type(expression).__name__} is not a Tracr expression",
+                "give an s-op or a selector from tracr.rasp.rasp",
+                self._fallback,
+            )
+        self._expressions[id(expression)] = expression
+        order = post_order([id(expression)], self._children_to_add)
+        places = {id(expression): self._fallback}
+        for identity in reversed(order):  # One with no place of its own takes its first user's.
+            places[identity] = self._place(identity) or places[identity]
+            places |= dict.fromkeys(self._children_to_add(identity), places[identity])
+        for identity in order:
+            if identity not in self._nodes:
+                self._location = places[identity]
+                self._add(self._expressions[identity])
+        return self.node(expression) if is_tracr_sop(expression) else self.masked(expression)
+
+    def _children_to_add(self, identity: int) -> list[int]:
+        found = {id(child): child for child in self._expressions[identity].children}
+        self._expressions |= found
+        return [child for child in found if child not in self._nodes]
+
+    def _place(self, identity: int) -> Location | None:
+        expression, binding = self._expressions[identity], self._bindings.get(identity)
         function = getattr(expression, "f", None) or getattr(expression, "predicate", None)
-        self._location = _definition(function) or self._fallback
+        assigned = binding.location if binding else None
+        defined = (
+            None
+            if str(getattr(function, "__module__", "")).startswith("tracr.rasp")
+            else definition(function)
+        )
+        if assigned and defined and (assigned.file, assigned.line) == (defined.file, defined.line):
+            return defined
+        return assigned or defined
+
+    def _add(self, expression: Any) -> None:
         try:
             node = self._convert(expression)
         except ValueError as error:
@@ -58,8 +89,13 @@ class _Importer:
                 "build it from Tracr's own classes, and from finite numbers, strings and None",
                 self._location,
             ) from None
-        node.name = node.name or dict(expression.annotations).get("name")
+        node.name = node.name or self._name(expression)
         self._nodes[id(expression)] = node
+
+    def _name(self, expression: Any) -> str | None:
+        binding = self._bindings.get(id(expression))
+        given: str | None = dict(expression.annotations).get("name")
+        return given or (binding.name if binding else None)
 
     def node(self, expression: object) -> Node:
         return self._nodes[id(expression)]
@@ -67,18 +103,30 @@ class _Importer:
     def masked(self, selector: object) -> Node:
         """Tracr masks every part of a selector, which comes to the same as masking the whole."""
         node = self.node(selector)
-        return node if self._mask is None else self._make(Op.AND, node, self._mask)
+        if self._mask is None:
+            return node
+        if id(selector) not in self._masked:
+            whole = self._masked[id(selector)] = Node(
+                Op.AND, node, self._mask, location=node.location
+            )
+            whole.name, node.name = node.name, None
+        return self._masked[id(selector)]
+
+    def _built_in(self, op: Op, name: str) -> Node:
+        node = Node(op)
+        node.name = name
+        return node
 
     def _convert(self, expression: Any) -> Node:
         make, node = self._make, self.node
         for name in _class_names(expression):
             match name:
                 case "TokensType":
-                    return make(Op.TOKEN)
+                    return self._built_in(Op.TOKEN, "tokens")
                 case "IndicesType":
-                    return make(Op.INDEX)
+                    return self._index
                 case "LengthType":
-                    return make(Op.LENGTH)
+                    return self._built_in(Op.LENGTH, "length")
                 case "Full":
                     return self._constant(expression.fill)
                 case "ConstantSOp":
@@ -154,12 +202,14 @@ class _Importer:
         """The position, in frames for which a ConstantSOp or ConstantSelector has values."""
         test = Op.EQ if constant.check_length else Op.LE
         fits = self._make(test, self._make(Op.LENGTH), self._constant(len(constant.value)))
-        return self._make(Op.REQUIRE, fits, self._index)
+        cause = "the frame is not as long as the constant"
+        return self._make(Op.REQUIRE, fits, self._index, attr=cause)
 
     def _unless_none(self, operand: Node, value: Node) -> Node:
         if operand.op in (Op.INDEX, Op.LENGTH):
             return value
-        return self._make(Op.REQUIRE, self._make(Op.NOT, self._is_none(operand)), value)
+        is_given = self._make(Op.NOT, self._is_none(operand))
+        return self._make(Op.REQUIRE, is_given, value, attr="a Comparison is given None")
 
     def _is_none(self, operand: Node) -> Node:
         return self._make(Op.EQ, operand, self._constant(None))
@@ -180,12 +230,3 @@ def _class_names(value: object) -> list[str]:
 
 def _passing_none(function: Callable[..., object]) -> Callable[..., object]:
     return lambda *values: None if None in values else function(*values)
-
-
-def _definition(function: object) -> Location | None:
-    """Where the user wrote this function, if it is theirs."""
-    code = getattr(function, "__code__", None)
-    if code is None or str(function.__module__).startswith("tracr.rasp"):
-        return None
-    text = linecache.getline(code.co_filename, code.co_firstlineno).rstrip("\n")
-    return Location(code.co_filename, code.co_firstlineno, max(text.find("lambda"), 0) + 1, text)

@@ -66,7 +66,7 @@ class Op(Enum):
     IF = auto()
     """(test, then, otherwise)."""
     REQUIRE = auto()
-    """(test, value): the value; fails where the test is false."""
+    """(test, value): the value; fails where the test is false, for the cause in `attr`, if any."""
 
     LOOKUP = auto()
     """`attr[operand]`, where `attr` is a tuple of atoms, a str or a dict of atoms."""

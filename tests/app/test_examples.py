@@ -13,7 +13,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 def test_every_example_is_listed_with_a_summary():
     listed = raspwire("examples", "--json").json["examples"]
-    files = {path.name for path in EXAMPLES.iterdir() if path.suffix in (".rasp", ".py")}
+    files = {path.name for path in EXAMPLES.iterdir() if path.suffix in (".rasp", ".cr", ".py")}
     assert {entry["file"] for entry in listed} == files - {"__init__.py"}
     assert all(entry["summary"] for entry in listed)
 

@@ -8,7 +8,8 @@ import pytest
 import raspwire as rw
 from raspwire import raspl
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+MANUAL = "".join((DOCS / page).read_text("utf-8") for page in ("python.md", "dialects.md"))
 
 
 @pytest.mark.parametrize("module", [rw, raspl], ids=["raspwire", "raspl"])

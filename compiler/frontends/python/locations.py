@@ -2,6 +2,9 @@
 
 import linecache
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import CodeType, FrameType
 
 from raspwire.compiler.errors import Location, RaspwireError
@@ -11,6 +14,7 @@ _OUR_MODULES = (
     "raspwire.compiler.library.matrices",
     "raspwire.generating",
     "raspwire.raspl",
+    "numpy.lib.mixins",
 )
 _CACHED_FUNCTIONS = 256
 
@@ -18,12 +22,30 @@ _CACHED_FUNCTIONS = 256
 _positions: dict[int, tuple[CodeType, list[tuple[int | None, ...]]]] = {}
 
 
+_place: ContextVar[Location | None] = ContextVar("place")
+
+
 def caller() -> Location | None:
     """The expression that called into the API."""
+    frame = calling_frame()
+    return _place.get(frame and instruction(frame.f_code, frame.f_lasti))
+
+
+@contextmanager
+def called_from(location: Location | None) -> Iterator[None]:
+    """For a front end that calls the API on behalf of some line of the user's."""
+    token = _place.set(location)
+    try:
+        yield
+    finally:
+        _place.reset(token)
+
+
+def calling_frame() -> FrameType | None:
     frame: FrameType | None = sys._getframe(1)
     while frame and str(frame.f_globals.get("__name__")).startswith(_OUR_MODULES):
         frame = frame.f_back
-    return frame and instruction(frame.f_code, frame.f_lasti)
+    return frame
 
 
 def instruction(code: CodeType, offset: int) -> Location:

@@ -1,12 +1,12 @@
 """Warns where `&`, `|` or `~`, which are logical, may have been meant for the bits of a number."""
 
 import operator
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from itertools import product
 from math import inf
 
+from raspwire.compiler.errors import warn
 from raspwire.compiler.frontends.python.sops import Logical
 from raspwire.compiler.graph.atoms import Atom
 from raspwire.compiler.graph.nodes import Node, Op, Reduction
@@ -33,12 +33,10 @@ def warn_of_logic_on_numbers(program: Program) -> None:
             places[node.location] = node
     for place, node in places.items():
         sign, function = _NAMES[node.op]
-        warnings.warn_explicit(
-            f"{sign} is logical, and an operand here may be other than 0 or 1\n"
-            f"  help: for its bits, use raspwire.{function}; for its truth, write x != 0",
-            UserWarning,
-            place.file if place else "<program>",
-            place.line if place else 0,
+        warn(
+            f"{sign} is logical, and an operand here may be other than 0 or 1",
+            f"for its bits, use raspwire.{function}; for its truth, write x != 0",
+            place,
         )
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, get_args, overload
 
 from raspwire.compiler import limits
 from raspwire.compiler.frontends.python.locations import caller, misuse
+from raspwire.compiler.frontends.python.names import tracr_bindings
 from raspwire.compiler.frontends.python.sops import (
     Scalar,
     SOp,
@@ -19,7 +20,7 @@ from raspwire.compiler.frontends.python.sops import (
     operation,
     packed,
 )
-from raspwire.compiler.frontends.tracr import import_tracr
+from raspwire.compiler.frontends.tracr import TracrImporter
 from raspwire.compiler.graph.nodes import Format, Node, Op, Reduction
 
 Value = TypeVar("Value", SOp, Vector)
@@ -127,7 +128,7 @@ def require(test: SOp, value: Value) -> Value:
 def map(function: Callable[..., object], *sops: "Scalar | Vector") -> SOp:
     """Any pure Python function, position by position. A frame where it raises is flagged.
 
-    It sees fractions as floats and a vector as one tuple. In a circuit it becomes a table.
+    It sees fractions as floats and a vector as one tuple. In a circuit it becomes logic or a table.
     """
     check_function(function, len(sops))
     operands = [packed(sop) for sop in sops]
@@ -206,7 +207,7 @@ def exp(sop: Value) -> Value:
 
 def from_tracr(expression: object, *, causal: bool = False) -> SOp:
     """A Tracr s-op or selector. With `causal`, as Tracr's causal evaluator reads it."""
-    return SOp(import_tracr(expression, causal, caller()))
+    return SOp(TracrImporter(causal, tracr_bindings(), caller()).imported(expression))
 
 
 def whole_number(value: Any, name: str, low: int, high: int) -> int:

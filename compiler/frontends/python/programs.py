@@ -16,6 +16,7 @@ from raspwire.compiler.frontends.options import NoMaxLen, NoVocabulary, SourceOp
 from raspwire.compiler.frontends.python.inputs import Feature
 from raspwire.compiler.frontends.python.locations import caller, misuse
 from raspwire.compiler.frontends.python.logical import warn_of_logic_on_numbers
+from raspwire.compiler.frontends.python.names import name_after_variables
 from raspwire.compiler.frontends.python.sops import SOp, Vector, node_of, packed
 from raspwire.compiler.graph.atoms import to_python
 from raspwire.compiler.graph.nodes import Node, Op, Parameter
@@ -78,6 +79,7 @@ def program(
     problem = state.options.over(own).problem()
     state.options_read |= {"vocabulary", "max_len", "min_len"}
     made = Program(node, problem, state.name)
+    name_after_variables(made.nodes)
     return _completed(made) if emit is None else emitting(made, emit)
 
 

@@ -12,19 +12,30 @@ from typing import Any
 
 from raspwire.compiler.errors import Location, RaspwireError
 from raspwire.compiler.frontends.python.locations import instruction
+from raspwire.compiler.frontends.python.stand_ins import stand_ins
 
 _HOOK = "__raspwire_assigned__"
-_MODULE = "raspwire_source"
+MODULE = "raspwire_source"
 
 
-def run_script(
+def run_script(path: Path, text: str) -> dict[str, Any]:
+    """The file's variables."""
+    with script(path, text, lambda name, value, is_top_level: None) as variables:
+        return variables
+
+
+@contextmanager
+def script(
     path: Path, text: str, assigned: Callable[[str, object, bool], None]
-) -> dict[str, Any]:
-    """The file's variables. `assigned(name, value, is_top_level)` is called at each assignment."""
+) -> Iterator[dict[str, Any]]:
+    """Runs the file, and gives its variables to a block that may call its functions.
+
+    `assigned(name, value, is_top_level)` is called at each assignment.
+    """
     file = str(path)
     # Python would read the file again for its lines, and cannot read every encoding that we do.
     linecache.cache[file] = (len(text), None, io.StringIO(text).readlines(), file)
-    module = ModuleType(_MODULE)
+    module = ModuleType(MODULE)
     vars(module).update({"__file__": file, _HOOK: assigned})
     try:
         tree = ast.fix_missing_locations(_ReportAssignments().visit(ast.parse(text, file)))
@@ -32,6 +43,7 @@ def run_script(
         # Standard output belongs to the command's own result.
         with _importable(module, path.resolve().parent), redirect_stdout(sys.stderr):
             exec(code, vars(module))
+            yield vars(module)
     except RaspwireError as error:
         location = error.location or _innermost(error, file)
         raise type(error)(error.message, error.remedy, location) from None
@@ -42,7 +54,6 @@ def run_script(
     except (Exception, SystemExit) as error:
         message = f"{type(error).__name__}: {error}"
         raise RaspwireError(message, _remedy(error), _innermost(error, file)) from error
-    return vars(module)
 
 
 class _ReportAssignments(ast.NodeTransformer):
@@ -81,8 +92,9 @@ class _ReportAssignments(ast.NodeTransformer):
 def _importable(module: ModuleType, folder: Path) -> Iterator[None]:
     """Lets the file import its neighbours, as a script can, and forgets them afterwards."""
     before = dict(sys.modules)
-    sys.modules[_MODULE] = module  # Dataclasses look their module up.
     sys.path.insert(0, str(folder))
+    supplied = {MODULE: module, **stand_ins()}  # Dataclasses look their module up.
+    sys.modules.update(supplied)
     try:
         yield
     finally:
@@ -92,9 +104,9 @@ def _importable(module: ModuleType, folder: Path) -> Iterator[None]:
             stem = folder / name.partition(".")[0]
             if file and (Path(file).with_suffix("") == stem or Path(file).is_relative_to(stem)):
                 del sys.modules[name]
-        sys.modules.pop(_MODULE, None)
-        if _MODULE in before:
-            sys.modules[_MODULE] = before[_MODULE]
+        for name in supplied:
+            sys.modules.pop(name, None)
+        sys.modules.update({name: before[name] for name in supplied if name in before})
 
 
 def _innermost(error: BaseException, file: str) -> Location | None:

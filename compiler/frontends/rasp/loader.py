@@ -15,7 +15,9 @@ from raspwire.compiler.graph.program import LAST, Program
 def load_rasp(path: Path, options: SourceOptions) -> Program:
     interpreter, module, options = _run(path, options)
     output = _output(interpreter, module, options.output)
-    program = Program(output, options.problem(), name=path.stem, strict_kinds=True)
+    values = {name: module.scope.names[name] for name in module.assigned}
+    variables = {name: value for name, value in values.items() if isinstance(value, Node)}
+    program = Program(output, options.problem(), path.stem, strict_kinds=True, variables=variables)
     if options.emit is None:
         return program
     return program.emitting(

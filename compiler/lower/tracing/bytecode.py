@@ -15,6 +15,7 @@ from itertools import islice
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
+from raspwire.compiler.graph.functions import Accessors, OnNumpyScalars
 from raspwire.compiler.lower.tracing.operators import (
     Items,
     Operators,
@@ -35,7 +36,7 @@ _OPERATORS: dict[str, Any] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv,
     "//": operator.floordiv, "%": operator.mod, "**": operator.pow, "&": operator.and_,
     "|": operator.or_, "^": operator.xor, "<<": operator.lshift, ">>": operator.rshift,
-    "[]": operator.getitem, "==": operator.eq, "!=": operator.ne, "<": operator.lt,
+    "==": operator.eq, "!=": operator.ne, "<": operator.lt,
     "<=": operator.le, ">": operator.gt, ">=": operator.ge,
 }  # fmt: skip
 _UNARY: dict[str, Any] = {
@@ -46,6 +47,8 @@ _UNARY: dict[str, Any] = {
 _COMMON_CONSTANTS = (AssertionError, NotImplementedError, tuple, all, any)
 _FRAME_READERS = (eval, exec, locals, globals, vars, dir, super)
 _IDLE = {"RESUME", "NOP", "PRECALL", "EXTENDED_ARG", "COPY_FREE_VARS", "NOT_TAKEN"}
+_DEFAULTS, _ANNOTATIONS, _CLOSURE = 1, 4 | 16, 8
+"""What a new function may be given."""
 _NULL = object()
 """What Python leaves beside a callable that has no `self`, and in a variable that has no value."""
 
@@ -62,6 +65,8 @@ class BytecodeRunner:
     def __init__(self, operators: Operators) -> None:
         self.operators = operators
         self._depth = self._steps = 0
+        self.cells: dict[int, CellType] = {}
+        """Those made during the trace, by id. No other may be changed."""
 
     def call(self, function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
         if any(function is reader for reader in _FRAME_READERS):
@@ -74,6 +79,9 @@ class BytecodeRunner:
             return self._enter(function, args, keywords)
         if type(function) is MethodType:
             return self.call(function.__func__, [function.__self__, *args], keywords)
+        if type(function) is OnNumpyScalars:
+            self.operators.has_numpy_scalars = True
+            return self.call(function.function, args, keywords)
         if type(function) is partial:
             return self.call(function.func, [*function.args, *args], function.keywords | keywords)
         if type(method := inspect.getattr_static(type(function), "__call__", None)) is FunctionType:
@@ -230,6 +238,9 @@ class _Activation:
                 if len(items) != count:
                     raise Raised(ValueError.__name__)
                 stack += reversed(items)
+            case "STORE_SUBSCR" if type(stack[-2]) is Accessors:
+                item, owner, key = self._take(3)
+                self._runner.call(owner.write, [key, item], {})
             case "LIST_APPEND" | "LIST_EXTEND":
                 added = stack.pop()
                 stack[-count] += [added] if name == "LIST_APPEND" else self._do.items(added)
@@ -246,6 +257,12 @@ class _Activation:
         do, take = self._do, self._take
         if unary := _UNARY.get(instruction.argrepr if name == "CALL_INTRINSIC_1" else name):
             return do(unary, *take(1))
+        is_subscript = name == "BINARY_SUBSCR" or (name, instruction.argrepr) == ("BINARY_OP", "[]")
+        if is_subscript:
+            owner, key = take(2)
+            if type(owner) is Accessors:
+                return self._runner.call(owner.read, [key], {})
+            return do(operator.getitem, owner, key)
         match name:
             case "BINARY_OP" if (symbol := instruction.argrepr.removesuffix("=")) in _OPERATORS:
                 left, right = take(2)
@@ -260,8 +277,6 @@ class _Activation:
                 left, right = take(2)
                 result = do(operator.is_ if name == "IS_OP" else operator.contains, right, left)
                 return do(operator.not_, result) if count else result
-            case "BINARY_SUBSCR":
-                return do(operator.getitem, *take(2))
             case "BINARY_SLICE":
                 items, *ends = take(3)
                 return do(operator.getitem, items, slice(*ends))
@@ -297,10 +312,11 @@ class _Activation:
             case "STORE_FAST":
                 variables[value] = stack.pop()
             case "MAKE_CELL":
-                variables[value] = CellType(variables.get(value, _NULL))
+                cell = variables[value] = CellType(variables.get(value, _NULL))
+                self._runner.cells[id(cell)] = cell
             case "LOAD_DEREF":
                 stack.append(_defined(natively(getattr, variables[value], "cell_contents")))
-            case "STORE_DEREF" if value in self._code.co_cellvars:
+            case "STORE_DEREF" if id(variables[value]) in self._runner.cells:
                 variables[value].cell_contents = stack.pop()
             case _:
                 raise Unsure
@@ -316,13 +332,14 @@ class _Activation:
 
     def _made(self, made: Any, flags: int) -> Callee:
         """`made` is code or, from Python 3.13, a `Callee` that gains a closure or defaults."""
-        if flags & ~9:
+        if flags & ~(_DEFAULTS | _ANNOTATIONS | _CLOSURE):
             raise Unsure
         old = made.function if isinstance(made, Callee) else None
         code = old.__code__ if old else made
         empty = tuple(CellType() for _ in code.co_freevars)
-        closure = self._stack.pop() if flags & 8 else old.__closure__ if old else empty
-        defaults = self._stack.pop() if flags & 1 else old and old.__defaults__
+        closure = self._stack.pop() if flags & _CLOSURE else old.__closure__ if old else empty
+        self._take(bool(flags & _ANNOTATIONS))
+        defaults = self._stack.pop() if flags & _DEFAULTS else old and old.__defaults__
         return Callee(FunctionType(code, self._function.__globals__, None, defaults, closure))
 
 

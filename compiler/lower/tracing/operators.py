@@ -14,6 +14,7 @@ from types import BuiltinFunctionType, MethodDescriptorType
 from typing import Any
 
 from raspwire.compiler.graph.atoms import Atom, from_python, to_python
+from raspwire.compiler.graph.functions import Accessors
 from raspwire.compiler.graph.nodes import Op
 from raspwire.compiler.lower import coded
 from raspwire.compiler.lower.tracing import floats
@@ -38,6 +39,7 @@ _ARITHMETIC = {
     operator.truediv: Op.DIV,
 }
 _LOGIC = {operator.and_: Op.AND, operator.or_: Op.OR}
+_BITWISE = {operator.and_: Op.BIT_AND, operator.or_: Op.BIT_OR, operator.xor: Op.BIT_XOR}
 _ROUNDINGS: dict[Any, Op] = {
     int: Op.TO_INT,
     math.trunc: Op.TO_INT,
@@ -51,7 +53,7 @@ _BLIND_TO_MINUS_ZERO = (
 )  # fmt: skip
 """Where the sign of a zero shows in their result, that is -0.0 or 0.0 again."""
 _PURE = (
-    *_BLIND_TO_MINUS_ZERO, *_LOGIC, operator.xor, operator.lshift, operator.rshift, operator.mod,
+    *_BLIND_TO_MINUS_ZERO, *_BITWISE, operator.lshift, operator.rshift, operator.mod,
     operator.neg, operator.pos, operator.invert, bin, chr, divmod, float, format, hex, len, max,
     min, oct, ord, pow, repr, str,
 )  # fmt: skip
@@ -70,7 +72,7 @@ class Items(Symbolic):
 
 
 def is_symbolic(x: object) -> bool:
-    return isinstance(x, Term | Symbolic) or any(map(is_symbolic, _contents(x)))
+    return isinstance(x, Term | Symbolic | Accessors) or any(map(is_symbolic, _contents(x)))
 
 
 def _contents(x: Any) -> Sequence[Any]:
@@ -96,13 +98,15 @@ class Operators:
     def __init__(self, tracer: Tracer) -> None:
         self._tracer = tracer
         self._apply, self._number = tracer.apply, tracer.number
+        self.has_numpy_scalars = False
+        """Whether the function is really given NumPy's scalars, for which the terms stand."""
         self._held: list[object] = []
         """What the keys of tables name by its id, which must stay taken."""
         # By the number of operands, or None for any. A rule gives NotImplemented to pass.
         self._rules: dict[tuple[Any, int | None], Callable[..., Any]] = {
             **{(f, 2): partial(self._arithmetic, f) for f in _ARITHMETIC},
             **{(f, 2): partial(self._compare, f) for f in _COMPARISONS},
-            **{(f, 2): partial(self._bitwise, f) for f in (*_LOGIC, operator.xor)},
+            **{(f, 2): partial(self._bitwise, f) for f in _BITWISE},
             **{(f, 2): partial(self._shift, f) for f in (operator.lshift, operator.rshift)},
             **{(f, 1): partial(self._round, op) for f, op in _ROUNDINGS.items()},
             **{(f, None): partial(self._extreme, f) for f in (min, max)},
@@ -130,11 +134,14 @@ class Operators:
             (zip, None): lambda *xs: Items(zip(*map(self.items, xs), strict=False)),
             (enumerate, 1): lambda x: Items(zip(count(), self.items(x))),
             (sum, 1): self._sum,
+            (Accessors, 2): Accessors,
             (any, 1): lambda x: any(map(self.truth, self.items(x))),
             (all, 1): lambda x: all(map(self.truth, self.items(x))),
         }
 
     def __call__(self, function: Any, *args: Any) -> Any:
+        if self.has_numpy_scalars and self._differs_in_numpy(function, args):
+            raise Unsure
         if not is_symbolic(args):
             return natively(function, *args)
         if not isinstance(function, BuiltinFunctionType | MethodDescriptorType | type):
@@ -142,6 +149,14 @@ class Operators:
         rule = self._rules.get((function, len(args))) or self._rules.get((function, None))
         result = rule(*args) if rule else NotImplemented
         return self._tabulated(function, args) if result is NotImplemented else result
+
+    def _differs_in_numpy(self, function: Any, args: Sequence[Any]) -> bool:
+        """On its bools `~` is `not`, and `+` is `or`. Its ints have no negative powers."""
+        if function in (operator.pow, pow):
+            return type(args[1]) is not int or args[1] < 0
+        if function in _ARITHMETIC or function in (operator.invert, operator.neg, abs):
+            return all(self._type(x) is bool for x in args)
+        return function in (operator.is_, type, isinstance)
 
     def truth(self, x: Any) -> bool:
         test = self._bool(x)
@@ -234,9 +249,11 @@ class Operators:
         return NotImplemented
 
     def _bitwise(self, function: Any, x: Any, y: Any) -> Any:
-        if self._are_ints(x, y) and self._type(x) is self._type(y) is bool:
+        if not self._are_ints(x, y):
+            return NotImplemented
+        if self._type(x) is self._type(y) is bool:
             return self._apply(_LOGIC[function], x, y) if function in _LOGIC else self._ne(x, y)
-        return NotImplemented
+        return self._tracer.opened(self._apply(_BITWISE[function], x, y))
 
     def _ne(self, x: Any, y: Any) -> Any:
         return self._not(self._apply(Op.EQ, x, y))
@@ -416,7 +433,7 @@ def _is_pure(function: Any) -> bool:
 
 
 def _terms_in(x: Any) -> Iterator[Term]:
-    if isinstance(x, Symbolic):
+    if isinstance(x, Symbolic | Accessors):
         raise Unsure
     if isinstance(x, Term):
         yield x
