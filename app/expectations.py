@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -91,12 +92,12 @@ class Expectations:
             raise RaspwireError(f"cannot expect {path}: {error}", _HOW_TO_SAVE) from None
         return Expectations(path, data["inputs"], outputs, {k: str(v) for k, v in settings.items()})
 
-    def values(self, problem: Problem | None) -> list[Any]:
+    def values(self, problem: Problem | None, takes_text: bool = False) -> list[Any]:
         """The value of each frame."""
         vocabulary, items = None if problem is None else problem.vocabulary, self.inputs
         if not isinstance(items, list):
             items = to_lists(items, vocabulary, self.path)
-        return list(map(TextReader(vocabulary).json_frame, items))
+        return list(map(TextReader(vocabulary, takes_text).json_frame, items))
 
     def compare(
         self, program: Program, arrays: Arrays | None, tolerance: Tolerance | None = None
@@ -106,7 +107,8 @@ class Expectations:
         layout, are_names = program.layout, isinstance(program.feedback, Generation)
         hint = _MODEL_HINT if isinstance(layout, ModelLayout) else _HINT
         if isinstance(layout, ModelLayout) and layout.output == ARGMAX:
-            are_names = not any(isinstance(x, list) for y in self.outputs for x in _listed(y))
+            results = self.outputs if layout.framing.is_one else chain(*map(_listed, self.outputs))
+            are_names = not any(isinstance(result, list) for result in results)
             program = program if are_names else layout.scores(program)
         # A predicted token is a name, and the next number is no nearer to it than any other.
         tolerance = tolerance or Tolerance(0 if are_names else _DEFAULT_SHARE, is_share=True)
@@ -114,7 +116,9 @@ class Expectations:
         allowed = tolerance.amount * (peak if tolerance.is_share else 1)
 
         worst, place = 0.0, ""
-        answers = reference_answers(program, self.values(program.problem), arrays)
+        answers = reference_answers(
+            program, self.values(program.problem, layout.takes_text), arrays
+        )
         for frame, (answer, expected) in enumerate(zip(answers, self.outputs, strict=True)):
             error, at, got, wanted = _worst(answer.output, expected)
             if error > worst:

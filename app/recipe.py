@@ -14,6 +14,7 @@ from raspwire.compiler.frontends.model.context import (
     models_defaulting_to,
     models_logged_in,
 )
+from raspwire.compiler.frontends.model.files import is_hub_name
 from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.graph.program import LAST, Program, max_len_from_json, max_len_to_json
 from raspwire.compiler.graph.vocabulary import Vocabulary
@@ -56,14 +57,14 @@ class Recipe:
         return program.emitting(LAST)
 
     def absolute(self) -> "Recipe":
-        if _is_in_library(self.source):
+        if _is_named(self.source):
             return self
         return replace(self, source=str(Path(self.source).absolute()))
 
     def to_json(self, folder: Path) -> dict[str, Any]:
         """The "source" section of the design.json in `folder`, to which its path is relative."""
         source, options = self.source, self.options
-        if not _is_in_library(source):
+        if not _is_named(source):
             source = Path(os.path.relpath(Path(source).resolve(), folder.resolve())).as_posix()
         return {
             "source": source,
@@ -91,7 +92,7 @@ class Recipe:
                 dict(data["settings"]),
                 data.get("emit"),
             )
-            source = source if _is_in_library(source) else str(folder / source)
+            source = source if _is_named(source) else str(folder / source)
             defaults = dict(data.get("model_defaults", FIRST_DEFAULTS))
             return Recipe(source, options, data["generate"], tuple(data["stops"]), defaults)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -100,5 +101,6 @@ class Recipe:
             ) from None
 
 
-def _is_in_library(source: str) -> bool:
-    return source.startswith(registry.PREFIX)
+def _is_named(source: str) -> bool:
+    """Whether it is found by its name, and not by a path."""
+    return source.startswith(registry.PREFIX) or is_hub_name(source)

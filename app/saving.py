@@ -68,6 +68,8 @@ class ResultFile:
     def _counted(self, answers: Iterable[Answer]) -> Iterator[Answer]:
         for answer in answers:
             self._statuses[answer.status] += 1
+            if isinstance(answer.output, int | float | str) and self._write is not _write_jsonl:
+                answer = answer._replace(output=[answer.output])  # one result for the frame
             yield answer
 
 

@@ -11,6 +11,7 @@ from raspwire.cli.framework import Force, command
 from raspwire.cli.options import HardwareOptions, InputOptions, ProblemOptions
 from raspwire.cli.terminal import Terminal
 from raspwire.compiler.errors import RaspwireError
+from raspwire.compiler.frontends.model.files import CONFIG
 from raspwire.compiler.graph.program import Frame, Program
 from raspwire.compiler.output_kinds import PAGE
 from raspwire.compiler.outputs import Claim
@@ -46,7 +47,8 @@ def explain(
     if inputs.are_given and html is None:
         raise RaspwireError("only the page shows a sample", "give --html FILE, or drop the input")
     claim = Claim({} if html is None else {html: PAGE.kind}, force)
-    build = _open_build(problem, hardware) if isdir(problem.source) else None  # noqa: PTH112
+    is_build = isdir(problem.source) and not Path(problem.source, CONFIG).exists()  # noqa: PTH112
+    build = _open_build(problem, hardware) if is_build else None
     program = bundled_program(build) if build else problem.recipe().open()
     parameters = bundled_parameters(build) if build else None
     if (arrays := problem.arrays()) is not None:

@@ -74,18 +74,26 @@ class ExpectOptions:
         return None if self.expect is None else Expectations.read(self.expect)
 
     def completed(self, recipe: Recipe, terminal: Terminal) -> Recipe:
-        """With the file's settings, where `--set` gives none."""
+        """With the file's settings, where `--set` gives none, and with a number for `bits=auto`."""
         settings = {} if self.expected is None else self.expected.settings
         given = recipe.options.settings
         if taken := [f"--set {key}={text}" for key, text in settings.items() if key not in given]:
             terminal.progress(f"Taking {' '.join(taken):.400} from {self.expect}")
-        return replace(recipe, options=recipe.options.over(SourceOptions(settings=settings)))
+        recipe = replace(recipe, options=recipe.options.over(SourceOptions(settings=settings)))
+        if self.expected is None or recipe.options.settings.get("bits") != "auto":
+            return recipe
+        from raspwire.narrowing import narrowest
+
+        return narrowest(recipe, self.expected, self._tolerance, terminal.progress)
+
+    @property
+    def _tolerance(self) -> Tolerance | None:
+        return None if self.tolerance is None else Tolerance.parse(self.tolerance)
 
     def check(self, program: Program, arrays: Arrays | None, terminal: Terminal) -> None:
         if self.expected is None:
             return
-        tolerance = None if self.tolerance is None else Tolerance.parse(self.tolerance)
-        agreement = self.expected.compare(program, arrays, tolerance)
+        agreement = self.expected.compare(program, arrays, self._tolerance)
         terminal.report({"expected_error": agreement.error, "tolerance": agreement.tolerance}, "")
         if agreement.failure is not None:
             raise agreement.failure

@@ -32,7 +32,7 @@ def open_generating(
     predictor = open_source(source, options)
     if predictor.feedback is not None:
         raise RaspwireError(f"{source} generates or loops already", "leave out --generate")
-    if predictor.emit:
+    if predictor.emit and predictor.layout.is_by_position:
         raise RaspwireError("a program that generates keeps every result", "leave out --emit")
     problem = predictor.problem
     if problem.max_len < steps:
@@ -41,7 +41,7 @@ def open_generating(
             "lower --generate, or give the longest prompt with --max-len",
         )
 
-    token = predictor.output
+    token = predictor.results[0]
     stop = Node(Op.CONST, attr=False)
     for text in stops:
         end = Node(Op.CONST, attr=_token(text, problem.vocabulary))
@@ -72,7 +72,7 @@ class _Prompts(Layout):
         return self.source.tokens(value, problem)
 
     def result(self, value: Any, results: Frame) -> Any:
-        return (self.source if self.takes_text else Layout()).result(value, results)
+        return self.source.continuation(value, results)
 
 
 def _token(text: str, vocabulary: Vocabulary) -> Atom:

@@ -134,6 +134,10 @@ class Layout:
         """The JSON value for `results`, which the frame `value` gave."""
         return [to_python(result) for result in results]
 
+    def continuation(self, value: Any, results: Frame) -> Any:
+        """The JSON value for the tokens that were generated from the prompt `value`."""
+        return [to_python(result) for result in results]
+
 
 @dataclass(frozen=True)
 class Generation:

@@ -59,7 +59,8 @@ def _float_results(
     if (model := getattr(layout, "float_result", None)) is not None:
         results = [model(value, arrays) for value in values]
         if all(result is not None for result in results):
-            return [result[-1:] for result in results] if program.emit == "last" else results
+            is_cut = program.emit == "last" and layout.is_by_position
+            return [result[-1:] for result in results] if is_cut else results
     frames = [layout.tokens(value, program.problem) for value in values]
     outcomes = evaluate(unrounded(program, arrays), frames, parameters)
     return [

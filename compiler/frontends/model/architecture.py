@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from raspwire.compiler.frontends.model.formats import MOST_EXTRA_BITS, TensorScales
+from raspwire.compiler.frontends.model.framing import Framing
 from raspwire.compiler.frontends.model.transformer import EncoderLayer, Transformer
 from raspwire.compiler.frontends.tensors.blocks import INPUT
 from raspwire.compiler.frontends.tensors.network import StepNetwork
@@ -81,6 +82,7 @@ class GraphOutline:
     operations: dict[str, int]
     weights: int
     outputs: int
+    pooled: bool
     scales: str
     bits: int
     weight_bits: int
@@ -93,7 +95,7 @@ class GraphOutline:
         lines = {
             "Input": _input(self.tokens, self.width, self.positions),
             "Layers": f"{counts}; {self.weights:,} weights",
-            "Output": f"{self.outputs} numbers",
+            "Output": f"{self.outputs} numbers for each {'frame' if self.pooled else 'position'}",
             "Words": f"{words}, a scale for each {self.scales}",
         }
         return _table(self.file, lines)
@@ -102,17 +104,20 @@ class GraphOutline:
 Description: TypeAlias = Architecture | GraphOutline
 
 
-def outline_of(file: str, model: StepNetwork, scales: RowScales, doubts: list[str]) -> GraphOutline:
+def outline_of(
+    file: str, model: StepNetwork, scales: RowScales, framing: Framing, doubts: list[str]
+) -> GraphOutline:
     kinds = (step.kind for step in model.steps if step.operands and not step.is_lazy)
     width, tokens, positions = model.intake
     return GraphOutline(
         file=file,
         tokens=tokens,
         width=width,
-        positions=positions,
+        positions=framing.length or positions,
         operations=dict(Counter(kinds)),
         weights=model.weights,
         outputs=model.output.width,
+        pooled=framing.is_pooled,
         scales=scales.setting,
         bits=scales.least_bits,
         weight_bits=scales.weight_bits,

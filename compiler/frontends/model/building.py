@@ -8,7 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 from raspwire.compiler.frontends import python as rw
 from raspwire.compiler.frontends.model import ranges
 from raspwire.compiler.frontends.model.capacity import check_weights
-from raspwire.compiler.frontends.model.settings import CACHE_BITS, ROW_BITS, ROW_WEIGHT_BITS
+from raspwire.compiler.frontends.model.settings import (
+    BITS,
+    CACHE_BITS,
+    ROW_BITS,
+    ROW_WEIGHT_BITS,
+    WEIGHT_BITS,
+)
 from raspwire.compiler.frontends.python import SOp, Vector
 from raspwire.compiler.frontends.python.locations import misuse
 from raspwire.compiler.frontends.python.operations import whole_number
@@ -43,9 +49,9 @@ class Model:
             max_len or longest or rw.max_len(), "max_len", 1, longest or 1 << 20
         )
         words = (
-            whole_number(bits, "bits", 5, 20),
-            whole_number(weight_bits, "weight_bits", 2, 24),
-            whole_number(cache_bits, "cache_bits", 5, 20),
+            whole_number(bits, "bits", BITS[0], BITS[-1]),
+            whole_number(weight_bits, "weight_bits", WEIGHT_BITS[0], WEIGHT_BITS[-1]),
+            whole_number(cache_bits, "cache_bits", BITS[0], BITS[-1]),
         )
         check_weights("the model", network.weights, words[1])
         if calibration is not None:

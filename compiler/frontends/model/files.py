@@ -1,5 +1,7 @@
-"""Reads tensors from .npz and .safetensors files. Nothing is ever unpickled."""
+"""Tells the kinds of model apart, and reads tensors. Nothing is ever unpickled."""
 
+import os
+import re
 from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,19 +14,49 @@ from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.frontends.numpy_files import read_npz
 from raspwire.compiler.frontends.text import read_bytes
 
-MODEL_SUFFIXES = (".npz", ".safetensors", ".bin")
+MODEL_SUFFIXES = (".onnx", ".bin", ".safetensors", ".npz")
+CONFIG = "config.json"
 PICKLE_SUFFIXES = (".pt", ".pth", ".ckpt", ".pkl")
 HOW_TO_SAVE = "save the model with safetensors.torch.save_file(model.state_dict(), FILE)"
+HOW_TO_EXPORT = (
+    "export it to ONNX, which says what it computes:\n"
+    "    x = torch.as_tensor(frames[:1])\n"
+    '    torch.onnx.export(model.eval(), (x,), "model.onnx")'
+)
 LARGEST_FILE = 1 << 27
 
-_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
+_TYPES = {
+    "F64": "<f8",
+    "F32": "<f4",
+    "F16": "<f2",
+    "BF16": "<u2",
+    "BOOL": "?",
+    "U8": "u1",
+    "I8": "i1",
+    "I32": "<i4",
+    "I64": "<i8",
+}
 
 
-def read_tensors(path: Path) -> dict[str, NDArray[Any]]:
-    """A tensor that is not of floats may come back as its raw bytes."""
+def is_hub_name(source: str) -> bool:
+    """OWNER/NAME, unless it could be meant for a file."""
+    match = re.fullmatch(r"(\w[\w.-]*)/\w[\w.-]*", source, re.ASCII)
+    suffixes = (".rasp", ".py", ".cr", ".json", *MODEL_SUFFIXES, *PICKLE_SUFFIXES)
+    return bool(match and not os.path.lexists(match[1]) and not source.lower().endswith(suffixes))
+
+
+def model_kind(path: Path) -> str | None:
+    """The suffix of a model's file, or CONFIG for one of Hugging Face's."""
+    if path.name == CONFIG or os.path.isdir(path) or is_hub_name(path.as_posix()):  # noqa: PTH112
+        return CONFIG
+    return suffix if (suffix := path.suffix.lower()) in MODEL_SUFFIXES else None
+
+
+def read_tensors(path: Path, largest: int = LARGEST_FILE) -> dict[str, NDArray[Any]]:
+    """A tensor of a rare type may come back as its raw bytes."""
     if path.suffix.lower() == ".npz":
-        return read_npz(path, LARGEST_FILE)
-    data = read_bytes(path, LARGEST_FILE)
+        return read_npz(path, largest)
+    data = read_bytes(path, largest)
     try:
         tensors = safetensors.deserialize(data)  # type: ignore[no-untyped-call]
         return {name: _decoded(tensor) for name, tensor in tensors}
@@ -43,6 +75,13 @@ def read_aliases(path: Path, names: Container[str]) -> dict[str, str]:
 
 
 def _decoded(tensor: Mapping[str, Any]) -> NDArray[Any]:
+    if tensor["dtype"] in ("F8_E4M3", "F8_E5M2"):
+        codes = np.frombuffer(tensor["data"], np.uint8).reshape(tensor["shape"]).astype(np.uint16)
+        if tensor["dtype"] == "F8_E5M2":  # the upper half of a float16
+            return np.asarray(codes << 8).view(np.float16)
+        # A float16 with one exponent bit fewer, and no infinity.
+        halves = np.asarray((codes & 0x80) << 8 | (codes & 0x7F) << 7).view(np.float16)
+        return np.where(codes & 0x7F == 0x7F, np.nan, halves.astype(np.float32) * 256)
     if tensor["dtype"] not in _TYPES:
         return np.frombuffer(tensor["data"], np.uint8)
     array = np.frombuffer(tensor["data"], _TYPES[tensor["dtype"]]).reshape(tensor["shape"])

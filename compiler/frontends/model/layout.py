@@ -5,17 +5,20 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from random import Random
 from typing import Any
 
 import numpy as np
 
+from raspwire.compiler.frontends.model.framing import Framing
 from raspwire.compiler.frontends.model.tokenizers import Tokenizer
 from raspwire.compiler.frontends.python import Vector
 from raspwire.compiler.frontends.python.sops import packed
-from raspwire.compiler.frontends.tensors.blocks import OUTPUT, Floats
+from raspwire.compiler.frontends.tensors.blocks import CENTRED, OUTPUT, Floats
 from raspwire.compiler.frontends.tensors.circuits import Stored
 from raspwire.compiler.frontends.tensors.network import Network
 from raspwire.compiler.graph.atoms import Atom
+from raspwire.compiler.graph.nodes import Node, Op
 from raspwire.compiler.graph.program import Arrays, Frame, Layout, Problem, Program
 from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.reference import evaluate
@@ -32,7 +35,10 @@ class ModelLayout(Layout):
     vocabulary: Vocabulary
     output: str
     """The name of a tensor, or ARGMAX."""
-    tokenizer: Tokenizer | None = None
+    framing: Framing
+    tokenizer: Tokenizer | None
+    always_text: bool
+    """Whether predictions are text even for a frame of numbers."""
 
     @property
     def takes_text(self) -> bool:
@@ -47,45 +53,77 @@ class ModelLayout(Layout):
         def rounded(atom: Atom) -> Atom:
             return Fraction(round(atom * steps), steps) if isinstance(atom, Fraction) else atom
 
-        if problem.vocabulary.features is None:
-            return frame
-        return [tuple(map(rounded, row)) if isinstance(row, tuple) else row for row in frame]
+        if (width := problem.vocabulary.features) is None:
+            return [problem.vocabulary.values[0]] * self.framing.lead + list(frame)
+        if width == 1:
+            frame = [row if isinstance(row, tuple) else (row,) for row in frame]
+        rows = (tuple(map(rounded, row)) if isinstance(row, tuple) else row for row in frame)
+        return [*[(0,) * width] * self.framing.lead, *rows]
 
     def result(self, value: Any, results: Frame) -> Any:
+        if self.output == ARGMAX and self._are_tokens and not self.framing.is_one:
+            return self.continuation(value, results[self.framing.skipped :])
+        return self.framing.shaped(super().result(value, results))
+
+    def continuation(self, value: Any, results: Frame) -> Any:
         numbers = super().result(value, results)
-        if self.tokenizer is None or self.output != ARGMAX:
+        if self.tokenizer is None or not (self.always_text or isinstance(value, str)):
             return numbers
         before = self.tokenizer.encode(value) if isinstance(value, str) else list(value)
         return self.tokenizer.decode(before, numbers)
 
+    @property
+    def _are_tokens(self) -> bool:
+        return self.model.intake.tokens == len(self.tensors[OUTPUT].vector)
+
     def float_result(self, value: Any, arrays: Arrays | None) -> Any:
         """A prediction is a name and not a quantity, so it has no numbers to compare."""
-        return [] if self.output == ARGMAX else self.floats([value])[self.output][0].tolist()
+        if self.output == ARGMAX:
+            return []
+        return self.framing.shaped(self.floats([value])[self.output][0].tolist())
 
     def floats(self, values: list[Any]) -> dict[str, Floats]:
         """The float model's tensors for valid frames of one length. The inputs are not rounded."""
-        if self.vocabulary.features is not None:
-            inputs = np.array(values, dtype=np.float64)
+        if (width := self.vocabulary.features) is not None:
+            inputs = self.framing.padded(np.array(values, float).reshape(len(values), -1, width))
         else:
             problem, rows = Problem(self.vocabulary, 1), self._rows
             inputs = np.array([[rows[x] for x in self.tokens(value, problem)] for value in values])
         tensors: dict[str, Floats] = {}
 
         def keep(name: str, x: Floats, alike: bool) -> Floats:
-            tensors[name] = x
+            tensors[name] = np.broadcast_to(x, (*inputs.shape[:2], x.shape[-1]))
             return x
 
-        self.model.in_floats(inputs, keep)
+        self.model.in_floats(inputs, keep, lambda name, x, spread: keep(name + CENTRED, x, True))
         return tensors
 
     def scores(self, program: Program) -> Program:
         """In place of the argmax that `program` gives, what it is taken of."""
         output = packed(self.tensors[OUTPUT].vector)
+        output = Node(Op.EMIT, output) if self.framing.is_pooled else output
         return replace(program, output=output, layout=replace(self, output=OUTPUT))
 
     @cached_property
     def _rows(self) -> dict[Atom, int]:
         return {token: row for row, token in enumerate(self.vocabulary.values)}
+
+
+class FramedLayout(ModelLayout):
+    """Of a model that pools its positions, or adds some of its own."""
+
+    is_by_position = False
+
+    def random_value(self, random: Random, problem: Problem) -> Any:
+        length = random.randint(problem.min_len, problem.max_len) - self.framing.lead
+        values, width = self.vocabulary.values, self.vocabulary.features
+        if width is None:
+            return random.choices(values, k=length)
+        # The ports have room for more than was ever measured.
+        steps = self.vocabulary.denominator * random.choice((1, 4, 4, 16))
+        return (
+            np.reshape(np.array(random.choices(values, k=width * length)), (-1, width)) / steps
+        ).tolist()
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,9 @@
-"""Loads a file of PyTorch tensors as a program."""
+"""Loads a model as a program in fixed point."""
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,14 +12,11 @@ from numpy.typing import NDArray
 from raspwire.compiler.errors import Location, RaspwireError
 from raspwire.compiler.frontends import python as rw
 from raspwire.compiler.frontends.model import formats, ranges
-from raspwire.compiler.frontends.model.architecture import Description, architecture_of, outline_of
-from raspwire.compiler.frontends.model.capacity import check_weights
 from raspwire.compiler.frontends.model.context import announce
-from raspwire.compiler.frontends.model.files import read_aliases, read_tensors
-from raspwire.compiler.frontends.model.layout import ARGMAX, ModelLayout
-from raspwire.compiler.frontends.model.llama2c import read_llama2c
+from raspwire.compiler.frontends.model.framing import Framing
+from raspwire.compiler.frontends.model.layout import ARGMAX, FramedLayout, ModelLayout
+from raspwire.compiler.frontends.model.readers import ReadModel, read_model
 from raspwire.compiler.frontends.model.settings import CACHE_BITS, ModelSettings
-from raspwire.compiler.frontends.model.state_dict import transformer_of
 from raspwire.compiler.frontends.model.tokenizers import Tokenizer, read_tokenizer
 from raspwire.compiler.frontends.model.transformer import Transformer
 from raspwire.compiler.frontends.options import SourceOptions
@@ -28,34 +24,30 @@ from raspwire.compiler.frontends.python import SOp, Vector
 from raspwire.compiler.frontends.python.sops import node_of, packed
 from raspwire.compiler.frontends.tensors.blocks import INPUT, OUTPUT
 from raspwire.compiler.frontends.tensors.circuits import CircuitArithmetic, Stored
-from raspwire.compiler.frontends.tensors.network import Intake, Network, StepNetwork
+from raspwire.compiler.frontends.tensors.network import Intake, Network
 from raspwire.compiler.frontends.tensors.rows import RowArithmetic, RowScales
-from raspwire.compiler.frontends.tensors.tensor import step_of
 from raspwire.compiler.frontends.tensors.vectors import word_for
 from raspwire.compiler.graph.nodes import Format, Node
-from raspwire.compiler.graph.program import Problem, Program
+from raspwire.compiler.graph.program import LAST, Problem, Program
 from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.traversal import post_order
-
-_MOST_IN_SPACE = 50_000
-"""With more weights than this, a state dict has a scale for each row by default."""
-_OF_ANY_MODEL = "bits", "weight_bits", "cache_bits", "calibration", "input_range", "tokenizer"
 
 Scales: TypeAlias = formats.TensorScales | RowScales
 
 
 def load_model(path: Path, options: SourceOptions) -> Program:
-    model, settings, describe = _read(path, options.settings)
+    read = read_model(path, options.settings, options.max_len)
+    model, settings, framing = read.network, read.settings, read.framing
     intake, calibration = model.intake, None
     if settings.calibration is not None:
-        calibration = ranges.calibration_inputs(intake, settings.calibration)
+        calibration = ranges.calibration_inputs(intake, settings.calibration, framing)
     peak = settings.input_range
     if intake.tokens is not None:
         vocabulary = _tokens(intake.tokens, options.vocabulary, peak)
     else:
         peak = _row_peak(options.vocabulary, peak, calibration)
         vocabulary = Vocabulary(range(1))  # Its grid waits for the scales.
-    problem = _problem(intake, replace(options, vocabulary=vocabulary))
+    problem = _problem(intake, framing, replace(options, vocabulary=vocabulary))
     scales = _scales(model, settings, calibration, problem.max_len)
     row = None
     if peak is not None:
@@ -78,40 +70,12 @@ def load_model(path: Path, options: SourceOptions) -> Program:
             f"give --output one of: {', '.join([*tensors, ARGMAX][-20:])}",
         )
     _label(tensors, path)
-    tokenizer = _tokenizer(settings.tokenizer, intake, options.vocabulary)
-    announce(describe(scales))
-    layout = ModelLayout(model, tensors, vocabulary, name, tokenizer)
-    return Program(packed(output), problem, path.stem, layout=layout)
-
-
-def model_files(path: Path, options: SourceOptions) -> list[Path]:
-    settings = ModelSettings.parse(options.settings)
-    return [path, *filter(None, [settings.calibration, settings.tokenizer])]
-
-
-def _read(
-    path: Path, given: Mapping[str, str]
-) -> tuple[Network, ModelSettings, Callable[[Any], Description]]:
-    settings = ModelSettings.parse(given)
-    if path.suffix.lower() == ".bin":
-        if extra := [key for key in given if key not in _OF_ANY_MODEL and given[key] != "row"]:
-            raise RaspwireError(
-                f"{path.name} says itself what it computes, with a scale for each row",
-                f"leave out --set {extra[0]}",
-            )
-        settings = replace(settings, scales="row")
-        graph = StepNetwork(step_of(read_llama2c(path, settings.words[1])))
-        return graph, settings, partial(outline_of, path.name, graph, doubts=[])
-    arrays = read_tensors(path)
-    aliases = read_aliases(path, arrays)
-    model, doubts = transformer_of(arrays, aliases, settings)
-    if model.weights > _MOST_IN_SPACE and "scales" not in given:
-        settings = replace(settings, scales="row")
-    if settings.cache_bits and settings.scales != "row":
-        raise RaspwireError("cache_bits goes with a scale for each row", "give --set scales=row")
-    check_weights(path, model.weights, settings.words[1])
-    tied = aliases if settings.aliases else {}
-    return model, settings, partial(architecture_of, path.name, model, tied, doubts=doubts)
+    tokenizer = _tokenizer(read, options.vocabulary)
+    announce(read.describe(scales))
+    program = Program(packed(output), problem, read.name)
+    kind = FramedLayout if framing.is_pooled or framing.lead else ModelLayout
+    layout = kind(model, tensors, vocabulary, name, framing, tokenizer, bool(settings.tokenizer))
+    return replace(program.emitting(LAST) if framing.is_pooled else program, layout=layout)
 
 
 def _scales(
@@ -143,14 +107,14 @@ def _built(
     return by_channels
 
 
-def _tokenizer(path: Path | None, intake: Intake, given: Vocabulary | None) -> Tokenizer | None:
-    if path is None:
-        return None
-    if intake.tokens is None:
+def _tokenizer(read: ReadModel, given: Vocabulary | None) -> Tokenizer | None:
+    path, count = read.settings.tokenizer, read.network.intake.tokens
+    if path is not None and count is None:
         raise RaspwireError("the model takes rows, not tokens", "leave out --set tokenizer")
-    if given is not None:
+    if path is not None and given is not None:
         raise RaspwireError("the tokenizer names the tokens already", "leave out --vocab")
-    return read_tokenizer(path, intake.tokens)
+    path = path or read.tokenizer
+    return read_tokenizer(path, count) if path and count and given is None else None
 
 
 def _tokens(count: int, given: Vocabulary | None, input_range: float | None) -> Vocabulary:
@@ -190,8 +154,8 @@ def _rows(width: int, word: Format, stated: float | None) -> Vocabulary:
     return Vocabulary(range(-top, top + 1), steps, width)
 
 
-def _problem(intake: Intake, options: SourceOptions) -> Problem:
-    longest = intake.positions
+def _problem(intake: Intake, framing: Framing, options: SourceOptions) -> Problem:
+    longest = framing.length or intake.positions
     problem = options.over(SourceOptions(max_len=longest)).problem()
     if problem.is_endless:
         raise RaspwireError("a model keeps every key, so cannot be endless", "give --max-len N")
@@ -200,7 +164,13 @@ def _problem(intake: Intake, options: SourceOptions) -> Problem:
             f"the model has {longest} positions, too few for --max-len {problem.max_len}",
             f"give --max-len {longest} or less",
         )
-    return problem
+    if framing.is_exact and {problem.max_len, options.min_len or longest} != {longest}:
+        raise RaspwireError(
+            f"the model was exported for frames of exactly {longest}",
+            "leave out --max-len and --min-len, or export it with a dynamic length",
+        )
+    shortest = problem.max_len if framing.is_exact else problem.min_len
+    return Problem(problem.vocabulary, framing.lead + problem.max_len, framing.lead + shortest)
 
 
 def _row_number(vocabulary: Vocabulary) -> SOp:

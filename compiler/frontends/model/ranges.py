@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from raspwire.compiler.errors import LimitError, RaspwireError
 from raspwire.compiler.frontends.model.files import LARGEST_FILE
+from raspwire.compiler.frontends.model.framing import Framing
 from raspwire.compiler.frontends.model.transformer import Transformer
 from raspwire.compiler.frontends.numpy_files import read_npy
-from raspwire.compiler.frontends.tensors.blocks import Floats, Peaks
+from raspwire.compiler.frontends.tensors.blocks import CENTRED, Floats, Peaks
 from raspwire.compiler.frontends.tensors.bounds import BoundArithmetic
 from raspwire.compiler.frontends.tensors.network import Intake, Network
 from raspwire.compiler.frontends.tensors.rows import RowScales
@@ -24,11 +25,14 @@ _SCORES_AT_ONCE, _TOKENS_AT_ONCE = 1 << 20, 1 << 14
 _DRAWN_TOKENS, _LONGEST_DRAWN = 2048, 128
 
 
-def calibration_inputs(intake: Intake, path: Path) -> NDArray[Any]:
+def calibration_inputs(intake: Intake, path: Path, framing: Framing) -> NDArray[Any]:
     inputs = read_npy(path)
     if inputs.nbytes > LARGEST_FILE:
         raise LimitError(f"{path} is over the limit of {LARGEST_FILE} bytes", "save fewer frames")
-    return checked_inputs(intake, inputs, str(path))
+    longest = (
+        framing.length if framing.is_exact else intake.positions and intake.positions - framing.lead
+    )
+    return framing.padded(checked_inputs(intake._replace(positions=longest), inputs, str(path)))
 
 
 def checked_inputs(intake: Intake, inputs: NDArray[Any], what: str) -> NDArray[Any]:
@@ -76,7 +80,7 @@ def row_scales(
         return x
 
     def note_spread(name: str, x: Floats, spread: Floats) -> None:
-        note(f"{name}.centred", x)
+        note(name + CENTRED, x)
         least, most = spreads.get(name, (math.inf, 0))
         spreads[name] = min(least, float(spread.min())), max(most, float(spread.max()))
 

@@ -10,6 +10,9 @@ from raspwire.compiler.frontends.model.context import model_defaults
 from raspwire.compiler.frontends.python.programs import TRUTH
 from raspwire.compiler.frontends.tensors.blocks import Activation, NormKind
 
+BITS, WEIGHT_BITS = range(5, 21), range(2, 25)
+AUTO = "auto"
+"""For `bits`. The command line settles it before a model is opened."""
 ROW_BITS, ROW_WEIGHT_BITS, CACHE_BITS = 18, 9, 13
 """The defaults with a scale for each row: the words of multipliers and block RAMs."""
 _CHANNEL_BITS, _CHANNEL_WEIGHT_BITS = 12, 10
@@ -62,9 +65,9 @@ class ModelSettings:
     positions: str | None = _name()
     readout: str | None = _name()
     aliases: bool | None = _flag()
-    bits: int | None = _number(None, int, 5, 20)
-    weight_bits: int | None = _number(None, int, 2, 24)
-    cache_bits: int | None = _number(None, int, 5, 20)
+    bits: int | None = _number(None, int, BITS[0], BITS[-1])
+    weight_bits: int | None = _number(None, int, WEIGHT_BITS[0], WEIGHT_BITS[-1])
+    cache_bits: int | None = _number(None, int, BITS[0], BITS[-1])
     scales: Literal["channel", "tensor", "row"] | None = _one_of("channel", "tensor", "row")
     tokenizer: Path | None = _file()  # noqa: RUF009
     calibration: Path | None = _file()  # noqa: RUF009
@@ -80,6 +83,11 @@ class ModelSettings:
     def parse(texts: Mapping[str, str]) -> "ModelSettings":
         known = {setting.name: setting.metadata for setting in fields(ModelSettings)}
         values = {}
+        if texts.get("bits") == AUTO:
+            raise RaspwireError(
+                "--set bits=auto needs outputs to keep",
+                "give --expect FILE to `run`, `sim`, `compile` or `build`, which say their choice",
+            )
         for name, text in {**model_defaults(), **texts}.items():
             if name not in known:
                 raise RaspwireError(

@@ -1,14 +1,17 @@
 """Between text and the numbers of a language model's tokens."""
 
+import json
 import math
 import re
 import struct
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from raspwire.compiler.errors import LimitError, RaspwireError
-from raspwire.compiler.frontends.text import read_bytes
+from raspwire.compiler.frontends.model.optional import needing
+from raspwire.compiler.frontends.text import read_bytes, read_text
 
 _LARGEST_FILE = 1 << 26
 _LONGEST_TEXT = 1 << 14
@@ -22,7 +25,36 @@ class Tokenizer(Protocol):
 
 def read_tokenizer(path: Path, count: int) -> Tokenizer:
     """For a model of `count` tokens."""
-    return ScoredPieces(path, count)
+    return HubTokenizer(path) if path.suffix.lower() == ".json" else ScoredPieces(path, count)
+
+
+class HubTokenizer:
+    """A tokenizer.json, which is not opened unless there is text."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._text = path, read_text(path, _LARGEST_FILE)
+
+    @cached_property
+    def _pieces(self) -> Any:
+        with needing("huggingface"):
+            import tokenizers
+        try:
+            whole = json.loads(self._text) | {"truncation": None, "padding": None}
+            pieces = tokenizers.Tokenizer.from_str(json.dumps(whole))
+            # `transformers` holds the package below 1.0, which added this step.
+            return pieces.compile() if hasattr(pieces, "compile") else pieces
+        except Exception as error:  # It raises nothing more particular.
+            raise RaspwireError(
+                f"{self._path} is not a tokenizer: {error!s:.200}",
+                "save it with tokenizer.save_pretrained(FOLDER)",
+            ) from None
+
+    def encode(self, text: str) -> list[int]:
+        return list(self._pieces.encode(text.encode(errors="replace").decode()).ids)
+
+    def decode(self, before: Sequence[int], tokens: Sequence[int]) -> str:
+        start, whole = (self._pieces.decode(list(x)) for x in (before, [*before, *tokens]))
+        return str(whole.removeprefix(start))
 
 
 class ScoredPieces:

@@ -22,6 +22,9 @@ OUTPUT = "output"
 KEYS, VALUES = ".keys", ".values"
 """End the names of the tensors that are kept for every position."""
 
+CENTRED = ".centred"
+"""Ends the name of what a LayerNorm divides."""
+
 Peaks: TypeAlias = Mapping[str, Floats]
 """The largest magnitude in each channel of INPUT and of each named tensor."""
 

@@ -33,7 +33,7 @@ class FloatArithmetic:
     """It may be a differentiable one."""
     keep: Callable[[str, Floats, bool], Floats] = lambda name, x, alike: x
     """INPUT and each named tensor pass through it."""
-    note_spread: Callable[[str, Floats, Floats], None] = lambda name, x, spread: None
+    note_spread: Callable[[str, Floats, Floats], object] = lambda name, x, spread: None
     """Is told what each norm divides, and by what."""
 
     def rows(self, width: int) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raspwire.compiler.frontends.python.locations import misuse
-from raspwire.compiler.frontends.tensors.blocks import OUTPUT, Floats, FullArithmetic, T
+from raspwire.compiler.frontends.tensors.blocks import INPUT, OUTPUT, Floats, FullArithmetic, T
 from raspwire.compiler.frontends.tensors.floats import FloatArithmetic
 from raspwire.compiler.traversal import post_order
 
@@ -45,7 +45,7 @@ class Network(ABC):
         self,
         inputs: NDArray[Any],
         keep: Callable[[str, Floats, bool], Floats] = lambda name, x, alike: x,
-        note_spread: Callable[[str, Floats, Floats], None] = lambda name, x, spread: None,
+        note_spread: Callable[[str, Floats, Floats], object] = lambda name, x, spread: None,
     ) -> Floats:
         """`inputs` are frames of rows, or of their numbers in the embedding."""
         inputs = inputs if self.intake.tokens is None else inputs[..., None]
@@ -75,6 +75,8 @@ class Step:
     gives: Held = Held.SUM
     is_lazy: bool = False
     """Whether what is left to do for its operand is left to do for its result too."""
+    is_causal: bool = True
+    """Whether the result at each position is final."""
     intake: Intake | None = None
     weights: int = 0
     name: str | None = None
@@ -88,7 +90,7 @@ class StepNetwork(Network):
     def steps(self) -> list[Step]:
         return post_order([self.output], lambda step: step.operands)
 
-    @cached_property
+    @property
     def intake(self) -> Intake:
         intakes = [step.intake for step in self.steps if step.intake]
         inputs = [intake for intake in intakes if intake.positions is None]
@@ -120,13 +122,14 @@ class StepNetwork(Network):
 
     @cached_property
     def _names(self) -> dict[Step, str]:
-        """Each step's own, or else its kind and a number."""
-        counts: dict[str, int] = {OUTPUT: 1}
-        names = {}
+        """Each step's own, or else its kind, with a number if that is taken."""
+        counts: dict[str, int] = {INPUT: 1, OUTPUT: 1}
+        names, stems = {}, dict[Step, str]()
         for step in self.steps:
-            stem = step.name or step.kind
+            stem = stems[step.operands[0]] if step.is_lazy else step.kind
+            stem = stems[step] = step.name or stem
             counts[stem] = counts.get(stem, 0) + 1
-            names[step] = stem if step.name and counts[stem] == 1 else f"{stem}#{counts[stem]}"
+            names[step] = stem if counts[stem] == 1 else f"{stem}#{counts[stem]}"
         return names
 
     def apply(self, a: FullArithmetic[T]) -> T:

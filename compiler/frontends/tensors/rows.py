@@ -17,6 +17,7 @@ from raspwire.compiler.frontends.python import SOp, Vector
 from raspwire.compiler.frontends.python.sops import make, node_of
 from raspwire.compiler.frontends.tensors import lookups
 from raspwire.compiler.frontends.tensors.blocks import (
+    CENTRED,
     KEYS,
     VALUES,
     Channels,
@@ -204,10 +205,10 @@ class RowArithmetic:
         vector, word = x.built()
         size, bits = len(vector), self.scales.least_bits
         if kind == "layer":
-            word = self.scales.word(f"{name}.centred")
+            word = self.scales.word(name + CENTRED)
             share = lookups.on_a_grid(np.array([1 / size]), bits - 2 + size.bit_length())[0]
             mean = cast(vector.sum() * share, Format(word.frac_bits + _GUARD_BITS))
-            vector, _ = self._named(f"{name}.centred", cast(vector - mean, word), word).built()
+            vector, _ = self._named(name + CENTRED, cast(vector - mean, word), word).built()
         (floor,) = lookups.on_a_grid(np.array([size * eps]), 2 * word.frac_bits)
         least, most = self.scales.spreads[name]
         least = max(least / _SPREAD_ROOM, math.sqrt(eps), 2.0**-word.frac_bits / size)

@@ -179,13 +179,15 @@ class Tensor:
             return a.attend(f"{name}.heads", q, k, v, softmax)
 
         operands, width = [self._step, keys._step, values._step], len(values) // groups * heads
-        return Tensor(Step("attention", width, rule, operands, gives=Held.WORDS))
+        step = Step("attention", width, rule, operands, gives=Held.WORDS)
+        return Tensor(replace(step, is_causal=softmax.causal))
 
     def pool(self, pooling: Pooling) -> "Tensor":
         """Over the positions so far, so that the last position has the frame's result."""
         if pooling not in (kinds := get_args(Pooling)):
             raise misuse(f"unknown pooling {pooling!r:.40}", f"use one of {', '.join(kinds)}")
-        return self._of_words(pooling, lambda a, name, x: a.pool(x, pooling), Held.SUM)
+        pooled = self._of_words(pooling, lambda a, name, x: a.pool(x, pooling), Held.SUM)
+        return Tensor(replace(pooled._step, is_causal=False))
 
     def _normalised(self, kind: NormKind, eps: float) -> "Tensor":
         if not 0 <= eps < math.inf:

@@ -49,7 +49,7 @@ def test_a_checkpoint_generates_greedily(checkpoint):
 
 
 def test_every_layer_is_made_of_the_same_small_parts(checkpoint):
-    nodes = rw.load(checkpoint, output="argmax").nodes
+    nodes = rw.load(checkpoint, output="argmax", settings={"weight_bits": 9}).nodes
     dots = [node for node in nodes if node.op is Op.DOT]
     assert max(abs(weight) for node in dots for weight in node.attr.numerators) < 256
     assert all(x.op is Op.LOOKUP or x.attr.bits <= 18 for node in dots for x in node.args)

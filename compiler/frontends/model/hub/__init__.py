@@ -1,0 +1,1 @@
+"""Language models as Hugging Face's `transformers` saves them. None of their code is run."""
