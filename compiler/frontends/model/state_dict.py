@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raspwire.compiler.errors import RaspwireError
-from raspwire.compiler.frontends.model.files import HOW_TO_SAVE
+from raspwire.compiler.frontends.model.files import HOW_TO_EXPORT
 from raspwire.compiler.frontends.model.settings import ModelSettings
+from raspwire.compiler.frontends.model.tidying import causal_masks, tidied, unwrapped
 from raspwire.compiler.frontends.model.transformer import AttentionLayer, EncoderLayer, Transformer
 from raspwire.compiler.frontends.tensors.blocks import Attention, Dense, Floats, Mlp, Norm, NormKind
 
@@ -18,6 +19,7 @@ _LAYER_PART = re.compile(
     r"|(|.*\.)(?:linear1|linear2|norm1|norm2)\.(?:weight|bias)"
 )
 _ATTENTION_PART = re.compile(r"(|.*\.)(?:in_proj_|out_proj\.)(?:weight|bias)")
+_NUMBER = re.compile(r"(?<![^.])\d{1,3}\.")
 _NORM_PART = re.compile(r"(?:|.*\.)norm[12]\.(weight|bias)")
 _EPS = {"layer": 1e-5, "rms": 2.0**-23}
 """PyTorch's defaults, for float32."""
@@ -37,7 +39,8 @@ def transformer_of(
     """The model, and a warning for each place where the tensors could mean another."""
     if settings.aliases:
         tensors = {**tensors, **{alias: tensors[kept] for alias, kept in aliases.items()}}
-    reader = _StateDict(tensors, aliases, settings)
+    plain = {unwrapped(alias): kept for alias, kept in aliases.items()}
+    reader = _StateDict(tidied(tensors), plain, settings)
     if aliases and not settings.aliases:
         reader.doubts.append(
             f"the tied tensors {', '.join(list(aliases)[:4])} are left out. If the model uses "
@@ -47,19 +50,31 @@ def transformer_of(
 
 
 def _layer_prefixes(names: list[str], part: re.Pattern[str]) -> list[str]:
-    """In order, and with any gap in their numbers filled, so that it shows as missing tensors."""
+    """In order."""
     matches = filter(None, map(part.fullmatch, names))
     prefixes = sorted({match[match.lastindex or 0] for match in matches})
     numbered = [re.fullmatch(r"(|.*\.)(\d{1,3})(\.(?:.*\.)?)", prefix) for prefix in prefixes]
-    if all(numbered) and len(stems := {(m[1], m[3]) for m in numbered if m}) == 1:
-        ((before, after),) = stems
-        return [f"{before}{at}{after}" for at in range(max(int(m[2]) for m in numbered if m) + 1)]
+    if all(numbered) and len({(m[1], m[3]) for m in numbered if m}) == 1:
+        return [m[0] for m in sorted(filter(None, numbered), key=lambda m: int(m[2]))]
     if len(prefixes) > 1:
         raise RaspwireError(
             f"the tensors do not tell the order of the layers {', '.join(map(repr, prefixes[:6]))}",
-            "keep one stack, named as in TransformerEncoder or ModuleList: layers.0, layers.1",
+            f"keep one stack, named as layers.0, layers.1; or {HOW_TO_EXPORT}",
         )
     return prefixes
+
+
+def _gaps(names: list[str]) -> list[str]:
+    """A warning, if a Sequential has modules without tensors."""
+    places = {m.string[: m.end()] for name in names for m in _NUMBER.finditer(name)}
+    split = (re.fullmatch(r"(|.*\.)(\d+)\.", place) for place in places)
+    before = {f"{m[1]}{at}." for m in split if m for at in range(int(m[2]))}
+    if not (gaps := sorted(place[:-1] for place in before - places)):
+        return []
+    return [
+        f"the file has no tensors for {', '.join(gaps[:6])}, taken to be Dropout. If that is an"
+        f" activation or a lost layer, {HOW_TO_EXPORT}"
+    ]
 
 
 def _either_norm(which: str, setting: str) -> str:
@@ -77,7 +92,7 @@ class _StateDict:
         settings: ModelSettings,
     ) -> None:
         self.unused, self.aliases, self.settings = dict(tensors), aliases, settings
-        self.doubts: list[str] = []
+        self.doubts = _gaps(list(tensors))
         names = list(tensors)
         self.is_encoder = any(map(_LAYER_PART.fullmatch, names))
         part = _LAYER_PART if self.is_encoder else _ATTENTION_PART
@@ -86,7 +101,7 @@ class _StateDict:
             raise RaspwireError(
                 "the file has no tensor of a MultiheadAttention or a TransformerEncoderLayer,"
                 " such as in_proj_weight",
-                HOW_TO_SAVE,
+                HOW_TO_EXPORT,
             )
         # PyTorch's bias=False removes all the biases of a layer, so a lone gap is a fault.
         self.has_biases = any(name.endswith("bias") and part.fullmatch(name) for name in names)
@@ -110,19 +125,29 @@ class _StateDict:
         elif settings.embedding_scale != 1:
             raise RaspwireError("the model has no embedding", "leave out --set embedding_scale")
         readout = None
-        if settings.readout or self.unused.keys() & {"readout.weight", "readout.bias"}:
-            name = (settings.readout or "readout").removesuffix(".weight")
+        name = self._module(settings.readout or "readout")
+        if settings.readout or self.unused.keys() & {f"{name}.weight", f"{name}.bias"}:
             readout = self._dense(f"{name}.", None, width, None)
+        for mask in causal_masks(self.unused):
+            del self.unused[mask]
+            if not settings.causal:
+                self.doubts.append(f"{mask} is a causal mask, which causal=0 leaves unused")
         if self.unused:
             are_aliases = self.unused.keys() <= self.aliases.keys()
             raise RaspwireError(
                 f"the model has no place for {', '.join(sorted(self.unused)[:8])}",
                 "say which module is which with --set embedding=NAME, positions=NAME or"
                 " readout=NAME, or leave out of the file what the forward pass does not use"
-                + ", as --set aliases=0 does for second names such as these"
-                * are_aliases,
+                + ", as --set aliases=0 does for second names such as these" * are_aliases
+                + f". For any other model, {HOW_TO_EXPORT}",
             )
         return Transformer(width, embedding, positions, layers, norm, readout)
+
+    def _module(self, given: str) -> str:
+        """Or the one module with tensors in the Sequential of that name."""
+        name = unwrapped(given).removesuffix(".weight")
+        inner = [x for x in self.unused if re.fullmatch(rf"{re.escape(name)}\.\d+\.weight", x)]
+        return inner[0].removesuffix(".weight") if len(inner) == 1 else name
 
     def _check_answers(self) -> None:
         needed = ["heads", "causal"]
@@ -210,9 +235,9 @@ class _StateDict:
 
     def _table(self, usual: str, given: str | None, width: int) -> Floats | None:
         """An Embedding's weight, or a plain parameter or buffer, which may have a batch axis."""
-        name = given or usual
+        name = unwrapped(given or usual)
         if name not in self.unused:
-            name = f"{name.removesuffix('.weight')}.weight"
+            name = f"{self._module(name)}.weight"
         if name not in self.unused and given is None:
             return None
         if name in self.unused and len(shape := self.unused[name].shape) == 3 and 1 in shape[:2]:
@@ -226,7 +251,9 @@ class _StateDict:
 
     def _peek(self, name: str, *shape: int | None) -> Floats:
         if name not in self.unused:
-            raise RaspwireError(f"the tensor {name} is missing", HOW_TO_SAVE)
+            raise RaspwireError(
+                f"the tensor {name} is missing", f"if the file is whole, {HOW_TO_EXPORT}"
+            )
         tensor = self.unused[name]
         if tensor.dtype.kind != "f":
             raise RaspwireError(f"the tensor {name} is not of floats", "save it as float32")

@@ -47,7 +47,7 @@ def test_every_misshapen_tensor_is_named(tmp_path, tensors):
         ({BIAS: np.full(8, 1e300)}, "layer1.norm2.input can reach 1e+300"),
         ({BIAS: np.array([{}], object)}, f"{BIAS} is not a plain array"),
         ({"encoder.layers.0.self_attn.bias_k": np.zeros(8)}, "no place for encoder.layers.0"),
-        ({"encoder.layers.3.norm1.bias": np.zeros(8)}, "layers.2.self_attn.in_proj_weight is miss"),
+        ({"encoder.layers.3.norm1.bias": np.zeros(8)}, "layers.3.self_attn.in_proj_weight is miss"),
         ({"other.linear1.weight": np.zeros(8)}, "do not tell the order"),
         (
             {"readout.weight": np.zeros((60000, 8)), "readout.bias": np.zeros(60000)},
