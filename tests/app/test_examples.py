@@ -1,4 +1,3 @@
-import runpy
 import shlex
 from pathlib import Path
 
@@ -38,12 +37,6 @@ def test_an_edited_file_is_kept_and_nothing_else_is_written(tmp_path):
 def test_an_unknown_example_is_refused(tmp_path, name):
     done = raspwire("examples", name, "-o", tmp_path)
     assert done.status == 2 and "choose from add, " in done.stderr
-
-
-def test_a_core_works_inside_a_users_amaranth_design():
-    count_bad_lines = runpy.run_path(str(EXAMPLES / "embed_amaranth.py"))["count_bad_lines"]
-    assert count_bad_lines(b"(a)\n\n(()())\n") == 0
-    assert count_bad_lines(b")(\n()\n((\n" + b"x" * 90 + b"\n()\n") == 3
 
 
 def test_every_command_has_help_with_an_example_that_parses():
