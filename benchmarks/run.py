@@ -24,6 +24,7 @@ COMPARISONS = {
     "streams": "streams.table",
 }
 SECTIONS = COMPARISONS | {
+    "xilinx7": "xilinx.table",
     "attention": "attention.table",
     "boards": "boards.table",
     "ethernet-routed": "ethernet.routed_table",

@@ -10,6 +10,7 @@ from raspwire.compiler.target.chips import Target
 from raspwire.compiler.target.storage import Area, Style, cheapest_ram, ram_area
 
 LUT_INPUTS = 4
+"""The fewest of any family."""
 SOFT_ADDER_BITS = 4
 """Yosys builds an adder this narrow from plain LUTs, and a wider one on a carry chain."""
 EVERY_BIT = 1 << 20
@@ -39,19 +40,22 @@ class Site(NamedTuple):
     target: Target
 
     def adder_luts(self, width: int, inputs: int) -> float:
+        if self.target.carry_overhead is None:
+            return max(1, min(width - 1, inputs - width))
         if width <= SOFT_ADDER_BITS:
-            return width if inputs <= LUT_INPUTS else 2 * width - 2
+            return width if inputs <= self.target.lut_inputs else 2 * width - 2
         return width + self.target.carry_overhead
 
     def adder_delay(self, width: int, inputs: int) -> float:
         delays = self.target.delays
         if width <= SOFT_ADDER_BITS:
-            return delays.lut * (1 if inputs <= LUT_INPUTS else 2)
+            return delays.lut * (1 if inputs <= self.target.lut_inputs else 2)
         return delays.carry + delays.carry_bit * width
 
     def tree_delay(self, inputs: int) -> float:
         """Of a tree of LUTs."""
-        return self.target.delays.lut * max(1, ceil(log(max(inputs, 1), LUT_INPUTS) - 1e-9))
+        levels = ceil(log(max(inputs, 1), self.target.lut_inputs) - 1e-9)
+        return self.target.delays.lut * max(1, levels)
 
     @property
     def steering_delay(self) -> float:
@@ -70,7 +74,8 @@ class Site(NamedTuple):
         delays = self.target.delays
         if style is Style.BLOCK:
             return Timing(delays.lut, delays.block_ram)
-        banks = words // 16 if style is Style.LUT_RAM else words
+        bank = self.target.lut_ram if style is Style.LUT_RAM else None
+        banks = words // bank.words if bank else words
         choice = self.tree_delay(2 * banks) + delays.fanout * log2(banks) if banks > 1 else 0
         return Timing(delays.lut_ram * (style is Style.LUT_RAM) + choice)
 

@@ -93,7 +93,8 @@ class Adder(_Sum):
 
     def area(self, site: Site) -> Area:
         passed = max(self.shifts) if len(self.coefficients) > 1 else 0
-        return Area(site.adder_luts(max(site.width - passed, 1), site.inputs))
+        meeting = site.inputs - passed * (site.target.carry_overhead is None)
+        return Area(site.adder_luts(max(site.width - passed, 1), meeting))
 
 
 @final
@@ -108,7 +109,7 @@ class Equality(Cell):
         return Timing(site.tree_delay(sum(a.width for a in site.word.args if not a.is_const)))
 
     def area(self, site: Site) -> Area:
-        return Area(max(1, 0.4 * site.inputs - 0.4))
+        return Area(max(1, 1.2 * (site.inputs - 1) / (site.target.lut_inputs - 1)))
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,7 @@ class Gate(Cell):
         return Timing(site.tree_delay(self.inputs))
 
     def area(self, site: Site) -> Area:
-        return Area((self.inputs - 1) / 3 + 0.2)
+        return Area((self.inputs - 1) / (site.target.lut_inputs - 1) + 0.2)
 
 
 @final
@@ -155,7 +156,8 @@ class Multiplexer(Cell):
         return Timing(site.steering_delay)
 
     def area(self, site: Site) -> Area:
-        return Area(site.width * (0.5 if any(arg.is_const for arg in site.word.args) else 1))
+        each = 0.5 if any(arg.is_const for arg in site.word.args) else 1
+        return Area(site.width * each * site.target.packing)
 
 
 @final
@@ -170,10 +172,10 @@ class LogicTable(Cell):
         return (EVERY_BIT,)
 
     def timing(self, site: Site) -> Timing:
-        return Timing(site.target.delays.lut * table_logic(self.entries)[1])
+        return Timing(site.target.delays.lut * table_logic(self.entries, site.target.lut_inputs)[1])
 
     def area(self, site: Site) -> Area:
-        return Area(table_logic(self.entries)[0])
+        return Area(table_logic(self.entries, site.target.lut_inputs)[0])
 
 
 @final
@@ -210,7 +212,7 @@ class Product(Cell):
         return Timing(site.tree_delay(2 * site.period) if site.period > 1 else 0)
 
     def area(self, site: Site) -> Area:
-        luts = site.inputs * 0.7 if site.period > 1 else 0
+        luts = site.inputs * 0.7 * site.target.packing if site.period > 1 else 0
         return Area(luts, (site.inputs + site.width) / site.period)
 
 
@@ -248,8 +250,8 @@ def bit_planes(entries: Sequence[int], width: int) -> list[int]:
 
 
 @lru_cache(maxsize=4096)
-def table_logic(entries: tuple[int, ...]) -> tuple[int, int]:
-    """(LUTs, levels), roughly: leaves of four inputs under multiplexers, equal parts shared."""
+def table_logic(entries: tuple[int, ...], lut_inputs: int = LUT_INPUTS) -> tuple[int, int]:
+    """(LUTs, levels), roughly: leaves of one LUT under multiplexers, equal parts shared."""
     inputs = (len(entries) - 1).bit_length()
     width = max(map(abs, entries)).bit_length() + (min(entries) < 0)
     leaves: set[tuple[int, int]] = set()
@@ -257,7 +259,7 @@ def table_logic(entries: tuple[int, ...]) -> tuple[int, int]:
 
     def levels(truth: int, count: int) -> float:
         support = _support(truth, count)
-        if support <= LUT_INPUTS:
+        if support <= lut_inputs:
             leaves.update([(truth, count)] if support > 1 else [])
             return float(support > 1)
         half = 1 << count - 1

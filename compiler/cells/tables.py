@@ -54,7 +54,7 @@ class KeyTable(Stepped):
     def area(self, site: Site) -> Area:
         width, (_, _, address, value) = site.width, site.word.args
         combining = site.adder_luts(width, 2 * width) * self._has_adder
-        luts = 3.5 * width + combining + 2.1 * address.width
+        luts = (3.5 * width + 2.1 * address.width) * site.target.packing + combining
         held = 4 * width + 3 * address.width + (0 if value.is_const else 2 * value.width) + 10
         return site.ram_area(self.words) + Area(luts, held)
 
@@ -117,7 +117,8 @@ class Merge(Stepped):
     def area(self, site: Site) -> Area:
         width, (first, second) = site.width, self.depths
         pointers = 2 * (first * second).bit_length() - 2
-        logic = site.adder_luts(width - self.ignored_bits, 2 * width) + width + 2 * pointers + 22
+        logic = site.adder_luts(width - self.ignored_bits, 2 * width) + width
+        logic += 22 * site.target.packing + pointers * (site.target.carry_overhead is not None) * 2
         queues = site.ram_area(first, marks=1) + site.ram_area(second)
         return queues + Area(logic, (2 * self.fetch - 3) * (width + 1) + pointers + 3)
 

@@ -28,7 +28,7 @@ class Hardware:
     flow_control: bool = True
     """Without it, an all-lanes core is always ready and ignores `m_axis_tready`."""
     multipliers: int | None = None
-    """How many DSP blocks may be used. None allows any number on ECP5 and none on iCE40."""
+    """How many DSP blocks may be used. None allows none on iCE40, and elsewhere any number."""
 
     def __post_init__(self) -> None:
         if self.lanes not in (1, "all"):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from raspwire.compiler.cells.state import VALID
 from raspwire.compiler.ir.words import Word
 from raspwire.compiler.target.chips import Target
 from raspwire.compiler.target.storage import Area, Style, delay_area, ring_bits, styles
@@ -40,7 +41,12 @@ class Delay:
     style: Style
 
     def area(self, target: Target) -> Area:
-        return delay_area(self.length, self.width, self.style, target)
+        if self.style is not Style.REGISTERS:
+            return delay_area(self.length, self.width, self.style, target)
+        # No LUT can be a shift register that a reset clears.
+        cleared = sum(stretch.source.op == VALID for stretch in self.stretches)
+        others = delay_area(self.length, self.width - cleared, self.style, target)
+        return others + Area(ffs=cleared * self.length)
 
 
 def lay_out(

@@ -21,7 +21,7 @@ def map_cells(b: Builder, streams: Streams, target: Target, dsps: int | None) ->
     """`dsps` is the most DSP blocks to use."""
     output = map_products(b, streams, target.dsp_bits, dsps)
     (output,) = b.rewrite([output], lambda word, args: _logic(b, respell(b, word, args)))
-    return replace(streams, output=map_trees(b, share_parities(b, output)))
+    return replace(streams, output=map_trees(b, share_parities(b, output), target.lut_inputs))
 
 
 def _logic(b: Builder, word: Word) -> Word:

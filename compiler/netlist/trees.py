@@ -30,13 +30,13 @@ class _Shifted(NamedTuple):
     sign: int
 
 
-def map_trees(b: Builder, output: Word) -> Word:
-    return _Trees(b, output).mapped()
+def map_trees(b: Builder, output: Word, lut_inputs: int) -> Word:
+    return _Trees(b, output, lut_inputs).mapped()
 
 
 class _Trees:
-    def __init__(self, b: Builder, output: Word) -> None:
-        self.b, self.output = b, output
+    def __init__(self, b: Builder, output: Word, lut_inputs: int) -> None:
+        self.b, self.output, self.lut_inputs = b, output, lut_inputs
         sums = [w for w in reachable([output]) if w.op is WordOp.LINEAR and not is_wiring(w)]
         self.operands = list(dict.fromkeys(term for word in sums for term in word.args))
         numbers = {term: at for at, term in enumerate(self.operands)}
@@ -82,11 +82,11 @@ class _Trees:
     def _gates(self, op: WordOp, bits: Iterable[Word]) -> Word:
         queue = [(self._ready(bit), bit.number, bit) for bit in bits]
         heapq.heapify(queue)
-        size = (len(queue) - 2) % (LUT_INPUTS - 1) + 2  # so that only the first LUT is part empty
+        size = (len(queue) - 2) % (self.lut_inputs - 1) + 2  # only the first LUT is part empty
         while len(queue) > 1:
             gate = self.b.make(op, *(heapq.heappop(queue)[2] for _ in range(size)))
             heapq.heappush(queue, (self._ready(gate), gate.number, gate))
-            size = LUT_INPUTS
+            size = self.lut_inputs
         return queue[0][2] if queue else self.b.false
 
     def _part(self, digit: Digit) -> _Shifted:

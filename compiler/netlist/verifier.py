@@ -1,6 +1,5 @@
 """The rules that every netlist keeps. A breach is a fault in the compiler, not in the program."""
 
-from raspwire.compiler.cells.cell import LUT_INPUTS
 from raspwire.compiler.cells.logic import Adder, Gate
 from raspwire.compiler.cells.state import InputBits
 from raspwire.compiler.ir.verifier import check_words
@@ -11,7 +10,7 @@ from raspwire.compiler.netlist.netlist import Netlist
 def verify_netlist(netlist: Netlist) -> None:
     def breach(word: Word) -> str | None:
         cell = netlist.cells[word]
-        if isinstance(cell, Gate | Adder) and len(word.args) > LUT_INPUTS:
+        if isinstance(cell, Gate | Adder) and len(word.args) > netlist.target.lut_inputs:
             return "has more operands than one cell takes"
         if isinstance(cell, InputBits) and netlist.times[word]:
             return "is not read when it is in the input register"

@@ -67,17 +67,26 @@ class Target:
     resources: Resources
     first_clock_mhz: float
     """Where the search for a clock starts."""
+    lut_inputs: int
     block_shapes: tuple[tuple[int, int], ...]
     """(words, bits)."""
     lut_ram: LutRam | None
+    shift_register_bits: int
+    """How long a shift register one LUT can be, if any."""
     pairs_lut_and_ff: bool
     """Whether a flip-flop takes up the LUT in front of it."""
-    carry_overhead: int
-    """The cells that enter and leave a carry chain."""
+    carry_overhead: int | None
+    """The cells that enter and leave a carry chain. None if the chain is made of no cells, and
+    takes a LUT only where two bits meet."""
     dsp_bits: int
     default_dsps: int | None
     default_mhz: float
     delays: Delays
+
+    @property
+    def packing(self) -> float:
+        """The LUTs that multiplexers and loose gates take, for each of four inputs."""
+        return 2 / (self.lut_inputs - 2)
 
 
 @cache
@@ -99,8 +108,10 @@ def chips_of(family: str) -> dict[str, Target]:
             family,
             Resources(chip["luts"], chip.get("ffs", chip["luts"]), chip["brams"], chip["dsps"]),
             chip["first_clock_mhz"],
+            facts.get("lut_inputs", 4),
             tuple((words, bits) for words, bits in facts["block_shapes"]),
             facts["lut_ram"] and LutRam(**facts["lut_ram"]),
+            facts.get("shift_register_bits", 0),
             facts["pairs_lut_and_ff"],
             facts["carry_overhead"],
             facts["dsp_bits"],

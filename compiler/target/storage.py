@@ -6,6 +6,9 @@ from math import ceil
 
 from raspwire.compiler.target.chips import Target
 
+_SHORTEST_IN_LUTS = 3
+"""Synthesis leaves a shorter shift register in flip-flops."""
+
 
 class Style(Enum):
     """The values are those of Yosys's `ram_style` attribute."""
@@ -52,11 +55,11 @@ def ram_area(words: int, width: int, style: Style, target: Target) -> Area:
             2, 1, min(ceil(words / w) * ceil(width / bits) for w, bits in target.block_shapes)
         )
     if style is Style.REGISTERS:
-        return Area(words + (words - 1) * width * 0.8, (words + 1) * width)
+        return Area(words + (words - 1) * width * 0.8 * target.packing, (words + 1) * width)
     assert target.lut_ram is not None
     banks = ceil(words / target.lut_ram.words)
     luts = banks * target.lut_ram.luts * ceil(width / target.lut_ram.bits)
-    return Area(luts + banks + (banks - 1) * width * 0.8, width, ram_luts=luts)
+    return Area(luts + banks + (banks - 1) * width * 0.8 * target.packing, width, ram_luts=luts)
 
 
 def cheapest_ram(words: int, width: int, target: Target) -> Style:
@@ -68,6 +71,9 @@ def cheapest_ram(words: int, width: int, target: Target) -> Style:
 def delay_area(length: int, width: int, style: Style, target: Target) -> Area:
     """In RAM, a delay is a ring with two counters, and ends in a plain register."""
     if style is Style.REGISTERS:
+        if target.shift_register_bits and length >= _SHORTEST_IN_LUTS:
+            luts = width * ceil(length / target.shift_register_bits)
+            return Area(luts, ram_luts=luts)
         return Area(ffs=length * width)
     bits = ring_bits(length)
     return ram_area(1 << bits, width, style, target) + Area(2 * bits + 2, 2 * bits + width)

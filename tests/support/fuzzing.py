@@ -34,7 +34,7 @@ def random_hardware(seed):
         "lanes": rng.choice([1, 1, 1, "all"]),
         "fold": rng.choice([1, 1, 1, 2, 3, 4, 6]),
         "clock_mhz": rng.choice([None, None, 20, 400]),
-        "family": rng.choice(["ecp5", "ecp5", "ice40"]),
+        "family": rng.choice(["ecp5", "xilinx7", "ice40"]),
         "optimise": rng.random() < 0.85,
         "multipliers": rng.choice([None, 0, 1]),
     }

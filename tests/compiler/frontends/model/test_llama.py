@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 import raspwire as rw
+from raspwire.boards.families import flows
 from raspwire.compiler import limits
 from raspwire.compiler.frontends.model.tokenizers import read_tokenizer
 from raspwire.compiler.graph.nodes import Op
-from raspwire.compiler.target.chips import chips_of, families
+from raspwire.compiler.target.chips import chips_of
 from support import llamas
 from support.command_line import raspwire
 
@@ -94,8 +95,8 @@ def test_a_model_that_no_chip_holds_is_refused_from_its_header(tmp_path):
         rw.load(tmp_path / "stories15M.bin")
 
 
-def test_the_limit_is_the_block_ram_of_the_largest_chip():
-    chips = (chip for family in families() for chip in chips_of(family).values())
+def test_the_limit_is_the_block_ram_of_the_largest_chip_that_is_built_for():
+    chips = (chip for family in flows() for chip in chips_of(family).values())
     sizes = (chip.resources.brams * max(map(np.prod, chip.block_shapes)) for chip in chips)
     assert max(sizes) == limits.WEIGHT_BITS
 
