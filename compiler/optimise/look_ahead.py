@@ -29,11 +29,13 @@ def _settle(b: Builder, module: Module) -> Module:
         word = b.copy(word, args)
         if word.op is WordOp.FINAL:
             return _settled(b, word.args[0], word)
-        if word.op is not WordOp.GATHER or word.depends & POSITION or args[1].is_const:
+        if word.op is not WordOp.GATHER or args[1].depends & POSITION or args[1].is_const:
             return word
         # Catching it as it passes needs no RAM of the frame, if its address is known by then.
         if waits.of(args[1]) > waits.of(args[0]) + b.problem.max_len // 4:
             return word
+        if word.depends & POSITION:
+            return _caught(b, *word.args) if word.attr[1] <= 0 else word
         return _settled(b, _caught(b, *word.args), word)
 
     return module.with_roots(b.rewrite(module.roots, visit))
