@@ -54,6 +54,8 @@ fuzz: .venv/.dev simulator
 	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py streams 5000 --draw streams
 	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py verilog 300 --draw streams
 	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py streams 3000 --draw endless
+	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py streams 3000 --draw lanes
+	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py verilog 200 --draw lanes
 
 bench: simulator yosys
 	$(PIP) --editable '.[bench]'

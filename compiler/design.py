@@ -35,9 +35,7 @@ from raspwire.compiler.schedule.streams import Streams
 from raspwire.compiler.schedule.verifier import verify_streams
 from raspwire.compiler.target.chips import Target, default_target
 from raspwire.compiler.target.storage import Area
-
-_SHELL_LATENCY = 2
-"""The input register and the output register."""
+from raspwire.compiler.widen.module import widen
 
 
 @dataclass(frozen=True)
@@ -74,12 +72,11 @@ class Design:
     @cached_property
     def interface(self) -> Interface:
         netlist = self.netlist
-        latency = netlist.times[netlist.streams.output] + _SHELL_LATENCY
         anonymous = Interface(
             self.program.problem,
             netlist.hardware,
             self.module.encoding,
-            latency,
+            netlist.latency,
             "",
             self.program.parameters,
             emit=self.program.emit,
@@ -164,6 +161,9 @@ def check_endless(program: Program) -> None:
 
 
 def schedule(b: Builder, module: Module, hardware: Hardware) -> Streams:
+    if (shape := hardware.shape(b.problem)).is_widened:
+        b, module = widen(b, module, shape.lanes, hardware.checked)
+        verify_module(module, has_lanes=True)
     streams = (one_lane if hardware.is_serial else all_lanes)(b, module, hardware)
     verify_streams(streams)
     return streams
@@ -171,7 +171,7 @@ def schedule(b: Builder, module: Module, hardware: Hardware) -> Streams:
 
 def _compile_step(generation: Generation, hardware: Hardware, target: Target) -> Design:
     """The controller checks what goes into it, so it needs no guards."""
-    if not hardware.is_serial:
+    if hardware.lanes != 1:
         raise RaspwireError("a core generates one token at a time", "use --lanes 1")
     step = generation.step if hardware.optimise else with_causal_masks(generation.step)
     unchecked = replace(hardware, checked=False)
@@ -185,6 +185,10 @@ def _compile_step(generation: Generation, hardware: Hardware, target: Target) ->
 
 
 def _compile_loop(loop: Loop, hardware: Hardware, target: Target) -> list[Design]:
+    if hardware.lanes not in (1, "all"):
+        raise RaspwireError(
+            "a frame goes round a loop a token at a time, or whole", "use --lanes 1 or --lanes all"
+        )
     if not hardware.flow_control:
         raise RaspwireError("a looping core must stall its input", "drop --no-flow-control")
     hardware = replace(hardware, checked=False)

@@ -7,7 +7,7 @@ from amaranth.hdl import Cat, Const, Mux, Shape, Signal, Value
 
 from raspwire.compiler.cells import logic as plain
 from raspwire.compiler.cells import state
-from raspwire.compiler.cells.loops import StateLoop
+from raspwire.compiler.cells.loops import Carry, Recurring, StateLoop
 from raspwire.compiler.cells.tables import KeyTable, Merge
 from raspwire.compiler.ir.words import Word
 from raspwire.compiler.netlist.delays import Strobe
@@ -94,7 +94,7 @@ class CellEmitter:
                 return tables.key_table(clocking, self._state(word), cell, site, args, when)
             case Merge():
                 return tables.merge(clocking, self._state(word), cell, site, args, when)
-            case StateLoop():
+            case StateLoop() | Carry():
                 value = self._loop(word, cell, args, when)
             case _:
                 assert_never(cell)
@@ -120,7 +120,7 @@ class CellEmitter:
     def _name(self, word: Word) -> str:
         return staged_name(word, self._netlist.times[word] if self._stage is None else self._stage)
 
-    def _loop(self, word: Word, cell: StateLoop, args: Sequence[Value], when: Strobe) -> Value:
+    def _loop(self, word: Word, cell: Recurring, args: Sequence[Value], when: Strobe) -> Value:
         update, netlist, m = cell.update, cell.logic, self._clocking.m
         assert isinstance(netlist, Netlist)
         enable, end, *operands = args
@@ -146,6 +146,8 @@ class CellEmitter:
         for register, first, following in zip(states, update.initial, results, strict=False):
             restarted = Mux(end, first % (1 << len(register)), resized(following, len(register)))
             self._clocking.update(register, restarted, when, moves)
+        if isinstance(cell, Carry):
+            return Cat(states[at] for at in cell.places)
         return Cat(map(resized, results[len(states) :], update.widths))
 
     def _state(self, word: Word) -> Signal:

@@ -1,7 +1,7 @@
 """Turns a netlist into Amaranth: its cells, and the delay lines between them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from amaranth.hdl import Cat, Signal, Value
 
@@ -18,14 +18,27 @@ from raspwire.hdl.naming import SOP_ATTRIBUTE, signal_name, staged_name
 
 
 def emit(
-    netlist: Netlist, clocking: Clocking, ports: Mapping[str, Value], parameters: Sequence[Value]
+    netlist: Netlist,
+    clocking: Clocking,
+    ports: Mapping[str, Value],
+    parameters: Sequence[Value],
+    skid: Callable[[Value, str], Value],
 ) -> list[Value]:
-    """From the input registers, by port name, to the operands of the netlist's output."""
-    return _Emitter(netlist, clocking, CellEmitter(netlist, clocking, ports, parameters)).outputs()
+    """From the input registers, by port name, to the operands of the netlist's output. Each word
+    of `netlist.early_skid` goes through `skid`, with its name, on the way to its delay line."""
+    cells = CellEmitter(netlist, clocking, ports, parameters)
+    return _Emitter(netlist, clocking, cells, skid).outputs()
 
 
 class _Emitter:
-    def __init__(self, netlist: Netlist, clocking: Clocking, cells: CellEmitter) -> None:
+    def __init__(
+        self,
+        netlist: Netlist,
+        clocking: Clocking,
+        cells: CellEmitter,
+        skid: Callable[[Value, str], Value],
+    ) -> None:
+        self.skid, self.skidded = skid, set(netlist.early_skid)
         self.netlist, self.clocking, self.cells = netlist, clocking, cells
         self.taps: dict[tuple[Word, int], Value] = {}
         self.lines: dict[Word, list[tuple[Stretch, Delay]]] = {}
@@ -74,13 +87,19 @@ class _Emitter:
         sop = Signal(self.cells.shape(word), name=signal_name(word), attrs={SOP_ATTRIBUTE: 1})
         self.clocking.m.d.comb += sop.eq(self.taps[word, 0])
 
+    def _entering(self, source: Word, start: int) -> Value:
+        value = self.taps[source, start]
+        return (
+            self.skid(value, signal_name(source)) if source in self.skidded and not start else value
+        )
+
     def _delayed(self, stretch: Stretch, delay: Delay) -> Value:
         source, start, end = stretch
         stage, period = self.netlist.times[source], delay.strobe.period
         first, last = stage + (start + 1) * period, stage + end * period
         if delay.style is not Style.REGISTERS:
             return Signal(self.cells.shape(source), name=staged_name(source, last))
-        value, name = self.taps[source, start], staged_name(source, first, last)
+        value, name = self._entering(source, start), staged_name(source, first, last)
         reset = source.op == VALID
         return self.cells.cast(
             source,
@@ -88,7 +107,7 @@ class _Emitter:
         )
 
     def _ring(self, delay: Delay) -> None:
-        inputs = Cat(self.taps[source, start] for source, start, _ in delay.stretches)
+        inputs = Cat(self._entering(source, start) for source, start, _ in delay.stretches)
         word, is_fresh = memories.ring(
             self.clocking, inputs, delay.length, delay.strobe, delay.style
         )

@@ -1,6 +1,7 @@
 """The stream shell: handshakes round a pipeline that advances under one registered enable."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -40,6 +41,14 @@ def anywhere(bits: Value, payload: Any, interface: Interface) -> Value:
     return (bits & payload.keep if interface.has_keep else bits).any()
 
 
+def _early_skid(m: Module, room: Value, value: Value, name: str) -> Value:
+    """The input stops a clock after the pipeline does, and what came meanwhile waits here."""
+    spare = Signal.like(value, reset_less=True, name=f"{name}_spare")
+    with m.If(room):
+        m.d.sync += spare.eq(value)
+    return Mux(room, value, spare)
+
+
 class Shell(wiring.Component):
     """Every output comes straight from a register. Bubbles flow between frames, so that results
     drain; inside a frame they flow too, unless the pipeline looks ahead."""
@@ -57,16 +66,19 @@ class Shell(wiring.Component):
         m = Module()
         netlist, fold = self._netlist, self._interface.shape.clocks
         flow_control = self._interface.hardware.flow_control
-        room = Signal(name="room") if flow_control else Const(1)
-        enable = Signal(name="enable") if netlist.streams.gapless else room
+        is_direct = netlist.streams.is_direct
+        room = Signal(name="room", init=is_direct) if flow_control else Const(1)
+        enable = Signal(name="enable") if netlist.streams.gapless or netlist.early_skid else room
         clocking = Clocking(m, enable)
 
         starved = Signal()  # the input register is empty in the middle of a frame
         due = clocking.strobe(Strobe(fold, fold - 1))
-        m.d.comb += self.i.ready.eq(room & (due | starved) if fold > 1 else room)
-        ports = self._input_register(m)
+        if not is_direct:
+            m.d.comb += self.i.ready.eq(room & (due | starved) if fold > 1 else room)
+        ports = self._bare_ports(m) if is_direct else self._input_register(m)
 
-        valid, last, error, *fields = emit(netlist, clocking, ports, self._parameters)
+        skid = partial(_early_skid, m, room)
+        valid, last, error, *fields = emit(netlist, clocking, ports, self._parameters, skid)
         result = Signal.like(self.o.payload, reset_less=True, name="result")
         keep, fields = fields[: netlist.streams.keeps], fields[netlist.streams.keeps :]
         widths = field_widths(self._interface.result) * self._interface.output_lanes
@@ -75,6 +87,10 @@ class Shell(wiring.Component):
         if keep:
             m.d.comb += result.keep.eq(Cat(resized(bit, 1) for bit in keep))
         push = Signal()
+        if netlist.streams.spills:
+            was_valid = Signal()
+            clocking.update(was_valid, valid, netlist.strobe(netlist.streams.output))
+            valid |= was_valid
         if netlist.streams.drops:
             valid &= Cat(last, *keep).any()
         m.d.comb += push.eq(clocking.enable(netlist.strobe(netlist.streams.output)) & valid)
@@ -84,12 +100,29 @@ class Shell(wiring.Component):
         if not flow_control:
             m.d.sync += [held.eq(result), self.o.valid.eq(push)]
             return m
-        will_have_room = self._skid_buffer(m, result, push, held)
+        if netlist.early_skid:
+            m.d.comb += enable.eq(will_have_room := ~self.o.valid | self.o.ready)
+            with m.If(enable):
+                m.d.sync += [held.eq(result), self.o.valid.eq(valid)]
+        else:
+            will_have_room = self._skid_buffer(m, result, push, held)
         m.d.sync += room.eq(will_have_room)
+        if is_direct:  # unlike `room`, it is low after a reset, so the first slot is a bubble
+            m.d.sync += self.i.ready.eq(will_have_room)
         if netlist.streams.gapless:
             will_starve = Mux(self.i.ready, ~self.i.valid & ~ports["end"], starved)
             m.d.sync += [starved.eq(will_starve), enable.eq(will_have_room & ~will_starve)]
         return m
+
+    def _bare_ports(self, m: Module) -> dict[str, Value]:
+        beat, valid, end = self.i.payload, Signal(name="beat_is_valid"), Signal(name="frame_ends")
+        has_ended = Signal(init=1, name="frame_ended")
+        m.d.comb += [
+            valid.eq(self.i.valid & self.i.ready),
+            end.eq(Mux(valid, beat.last, has_ended)),
+        ]
+        m.d.sync += has_ended.eq(end)
+        return {"data": beat.data, "keep": beat.keep, "valid": valid, "end": end}
 
     def _input_register(self, m: Module) -> dict[str, Value]:
         beat = Signal.like(self.i.payload, reset_less=True, name="beat")

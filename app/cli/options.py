@@ -127,7 +127,8 @@ def _setting(text: str) -> tuple[str, str]:
 @dataclass(frozen=True)
 class HardwareOptions:
     lanes: Annotated[
-        Literal["1", "all"], _hardware("--lanes", "A token (default) or a frame per clock.")
+        Literal["1", "2", "4", "8", "16", "all"],
+        _hardware("--lanes", "Tokens per clock: 1 by default, or all for a frame."),
     ] = "1"
     fold: Annotated[
         int | None, _hardware("--fold", "Take K clocks a token, in less area.", "K")
@@ -150,7 +151,7 @@ class HardwareOptions:
 
     def hardware(self) -> Hardware:
         return Hardware(
-            lanes=1 if self.lanes == "1" else "all",
+            lanes="all" if self.lanes == "all" else int(self.lanes),
             fold=1 if self.fold is None else self.fold,
             clock_mhz=self.clock,
             family=self.family or Hardware.family,

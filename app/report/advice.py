@@ -12,6 +12,8 @@ def advice(cost: StatementCost, hardware: Hardware, target: Target) -> list[str]
         found.append("Drop --no-opt, which keeps every selector on the general pairwise kernel.")
     if not hardware.is_serial:
         found.append("It is laid out for every position: --lanes 1 shares one copy between them.")
+    elif hardware.lanes != 1:
+        found.append(f"It is laid out for each of {hardware.lanes} lanes: fewer would take less.")
     if "pairwise" in kernels:
         found.append("It compares each query with every key.")
         if hardware.is_serial:

@@ -126,10 +126,11 @@ class Explanation:
     @property
     def rate(self) -> str:
         interface = self.design.interface
-        beat = "token" if interface.shape.is_serial else "frame"
+        beat = "a token" if interface.shape.is_serial else "a frame"
+        beat = f"{interface.lanes} tokens" if interface.shape.is_widened else beat
         clocks = interface.clocks_per_step or interface.shape.clocks * interface.max_passes
         period = "clock" if clocks == 1 else f"{clocks} clocks"
-        return f"a {beat} every {period}{' or sooner' * interface.can_halt}"
+        return f"{beat} every {period}{' or sooner' * interface.can_halt}"
 
     def _entries(self) -> Iterator[Entry]:
         return (entry for stage in self.stages for entry in stage.entries)

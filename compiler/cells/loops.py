@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol, final
 
 from raspwire.compiler.cells.cell import EVERY_BIT, Cell, Site, Stepped, Steps, Timing
+from raspwire.compiler.graph.encoding import join_word
 from raspwire.compiler.ir.semantics import in_hardware, one_step
 from raspwire.compiler.ir.words import Update, Word, WordOp
 from raspwire.compiler.target.storage import Area
@@ -19,21 +20,18 @@ class LoopLogic(Protocol):
     def sites(self) -> Mapping[Word, Site]: ...
 
 
-@final
 @dataclass(frozen=True, repr=False)
-class StateLoop(Stepped):
-    """(enable, end, *operands): what `update` shows, at once. The states take their next values at
-    an enabled slot, and their initial ones after an end, which keeps that choice off the loop."""
+class Recurring(Stepped):
+    """(enable, end, *operands). The states take their next values at an enabled slot, and their
+    initial ones after an end, which keeps that choice off the loop."""
 
     update: Update
     logic: LoopLogic | None = None
     """Once it is mapped."""
-
-    latency = 0
     controls = 2
 
     def __repr__(self) -> str:
-        return f"StateLoop(bits={self._bits})"
+        return f"{type(self).__name__}(bits={self._bits})"
 
     @property
     def _bits(self) -> int:
@@ -59,10 +57,42 @@ class StateLoop(Stepped):
         areas = (self.logic.cells[word].area(self.logic.sites[word]) for word in gates)
         return sum(areas, Area(2, self._bits))
 
-    def run(self, steps: Steps) -> Iterator[int]:
+    def _steps(self, steps: Steps) -> Iterator[tuple[int, list[int]]]:
+        """What each slot shows, and the states after it."""
         update = self.update
         states = [state.wrapped(steps.junk()) for state in update.states]
         for enable, end, *operands in steps():
             following, shown = one_step(update, [*states, *operands], in_hardware)
-            yield shown
             states = list(update.initial) if end else following if enable else states
+            yield shown, states
+
+
+@final
+@dataclass(frozen=True, repr=False)
+class StateLoop(Recurring):
+    """Gives what `update` shows, at once."""
+
+    latency = 0
+
+    def run(self, steps: Steps) -> Iterator[int]:
+        return (shown for shown, _ in self._steps(steps))
+
+
+@final
+@dataclass(frozen=True, repr=False)
+class Carry(Recurring):
+    """For an update that shows only states: gives their registers, as the slot leaves them."""
+
+    latency = 1
+    holds = True
+
+    @property
+    def places(self) -> list[int]:
+        """Of the states that it shows."""
+        return [self.update.states.index(word) for word in self.update.shown]
+
+    def run(self, steps: Steps) -> Iterator[int]:
+        places, widths = self.places, self.update.widths
+        return (
+            join_word([states[at] for at in places], widths) for _, states in self._steps(steps)
+        )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, final
 
 from raspwire.compiler.cells.cell import EVERY_BIT, Cell, Site, Stepped, Steps, Timing, Wiring
-from raspwire.compiler.cells.loops import StateLoop
+from raspwire.compiler.cells.loops import Carry, StateLoop
 from raspwire.compiler.cells.tables import KeyTable, Merge
 from raspwire.compiler.target.storage import Area
 
@@ -304,6 +304,7 @@ StreamCell = (
     | SortCell
     | Merge
     | StateLoop
+    | Carry
     | Spread
     | Collect
 )

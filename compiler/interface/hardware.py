@@ -12,13 +12,15 @@ Family: TypeAlias = str
 """One of `families()`."""
 
 HIGHEST_CLOCK_MHZ = 1000
+LANES = 1, 2, 4, 8, 16, "all"
 
 
 @dataclass(frozen=True)
 class Hardware:
-    lanes: Literal[1, "all"] = 1
+    lanes: int | Literal["all"] = 1
+    """Tokens a beat: one of `LANES`."""
     fold: int = 1
-    """Clocks per token."""
+    """Clocks per beat."""
     clock_mhz: float | None = None
     """The clock to pipeline for. None takes the family's default."""
     family: Family = "ecp5"
@@ -31,8 +33,10 @@ class Hardware:
     """How many DSP blocks may be used. None allows none on iCE40, and elsewhere any number."""
 
     def __post_init__(self) -> None:
-        if self.lanes not in (1, "all"):
-            raise RaspwireError(f"there is no schedule of {self.lanes} lanes", "use 1 or all")
+        if self.lanes not in LANES or isinstance(self.lanes, float):
+            raise RaspwireError(
+                f"there is no schedule of {self.lanes} lanes", "use 1, 2, 4, 8, 16 or all"
+            )
         if self.family not in families():
             raise RaspwireError(
                 f"unknown family {self.family!r}", f"use {' or '.join(reversed(families()))}"
@@ -56,4 +60,5 @@ class Hardware:
         return self.lanes != "all"
 
     def shape(self, problem: Problem) -> StreamShape:
-        return StreamShape(1 if self.is_serial else problem.max_len, self.fold, self.is_serial)
+        lanes = problem.max_len if self.lanes == "all" else int(self.lanes)
+        return StreamShape(lanes, self.fold, self.is_serial)

@@ -14,8 +14,8 @@ from raspwire.compiler.interface.ports import Interface
 
 FILE_NAME = "design.json"
 FORMAT_VERSION = 3
-"""Version 2 adds `source.model_defaults`, and 3 `emit` and a `max_len` of "endless". A design is
-written in the earliest version that can describe it."""
+"""Version 2 adds `source.model_defaults`, and 3 `emit`, 2 to 16 lanes and a `max_len` of
+"endless". A design is written in the earliest version that can describe it."""
 
 _REMAKE = "make the folder with `raspwire compile` or `raspwire build`"
 
@@ -66,7 +66,8 @@ class Manifest:
 
     @property
     def _version(self) -> int:
-        if self.interface.emit or self.interface.problem.is_endless:
+        interface = self.interface
+        if interface.emit or interface.problem.is_endless or interface.shape.is_widened:
             return 3
         return 2 if "model_defaults" in (self.source or {}) else 1
 

@@ -75,7 +75,8 @@ class Interface:
 
     @property
     def has_keep(self) -> bool:
-        return self.shape.is_wide and self.problem.min_len < self.problem.max_len
+        lengths_vary = self.problem.min_len < self.problem.max_len
+        return self.shape.is_widened or (self.shape.is_wide and lengths_vary)
 
     @property
     def output_lanes(self) -> int:
@@ -106,8 +107,9 @@ class Interface:
 
     @property
     def capacity(self) -> int:
-        """For a single pipeline, a bound on the beats inside it."""
-        return self.latency // self.shape.clocks + 4
+        """For a single pipeline, a bound on the beats inside it. With several lanes, it also bounds
+        the tokens that may be held back until a beat is full."""
+        return self.latency // self.shape.clocks + 4 + 2 * self.lanes * self.shape.is_widened
 
     def in_whole_steps(self, clocks: int) -> int:
         """Rounded up: a folded pipeline takes a beat only every `fold` clocks."""
@@ -132,12 +134,18 @@ class Interface:
             return None
         if not self.hardware.checked and not self.problem.admits(frame):
             return None
-        if self.shape.is_serial:
+        if self.shape.is_serial and not self.shape.is_wide:
             return [Beat(word, at == len(words) - 1) for at, word in enumerate(words)]
-        if len(words) > self.lanes or (len(words) < self.lanes and not self.has_keep):
+        lanes, width = self.lanes, vocabulary.encoding.width
+        if (len(words) > lanes and not self.shape.is_serial) or (
+            len(words) < lanes and not self.has_keep
+        ):
             return None
-        data = join_word(words, [vocabulary.encoding.width] * len(words))
-        return [Beat(data, True, (1 << len(words)) - 1)]
+        parts = [words[at : at + lanes] for at in range(0, len(words), lanes)]
+        return [
+            Beat(join_word(part, [width] * len(part)), part is parts[-1], (1 << len(part)) - 1)
+            for part in parts
+        ]
 
     def parameter_beats(self, values: ParameterValues) -> list[Beat]:
         words = [int(word) for p in self.parameters for word in values[p.name].flat]
@@ -150,6 +158,9 @@ class Interface:
             return FLAGGED
         values = [self.result.decode(word) for word in self.result_words(beats)]
         return Outcome("limit" if beats[-1].user & USER_LIMIT else "ok", values)
+
+    def is_partial(self, result: Beat) -> bool:
+        return self.has_output_keep and result.keep != (1 << self.output_lanes) - 1
 
     def result_words(self, beats: Sequence[Beat]) -> list[int]:
         """Of the lanes that hold a result."""

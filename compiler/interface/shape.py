@@ -17,6 +17,11 @@ class StreamShape:
         """Whether a beat can hold several tokens. A frame of at most one never needs that."""
         return self.lanes > 1
 
+    @property
+    def is_widened(self) -> bool:
+        """Whether a frame takes several beats, each of several tokens."""
+        return self.is_serial and self.is_wide
+
     def beats(self, tokens: int) -> int:
         """Of a frame of this length."""
         return -(-tokens // self.lanes) if self.is_serial else 1

@@ -1,8 +1,9 @@
 """Arithmetic on words, kept in a normal form so that equal values become the same word."""
 
 from collections.abc import Iterable
+from copy import copy
 from math import gcd
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 from raspwire.compiler.graph.encoding import bits_for
 from raspwire.compiler.graph.program import Problem
@@ -36,6 +37,15 @@ def content(word: Word) -> int:
 class Algebra(Pool):
     def __init__(self, problem: Problem) -> None:
         super().__init__()
+        self._take(problem)
+
+    def over(self, problem: Problem) -> Self:
+        """A builder for other positions, which shares this one's words."""
+        other = copy(self)
+        other._take(problem)
+        return other
+
+    def _take(self, problem: Problem) -> None:
         self.problem = problem
         self.false, self.true = self.const(0), self.const(1)
         self.index = self.make(WordOp.INDEX, within=(0, problem.max_len - 1))

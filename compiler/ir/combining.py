@@ -1,13 +1,15 @@
 """Combines masked values with elementwise operations."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.pool import check_kernel
 from raspwire.compiler.ir.words import Combiner, Origin, Word, reachable
 
 _SAMPLED_ITEMS = 256
+
+Item = TypeVar("Item")
 
 
 class Masked(NamedTuple):
@@ -58,6 +60,18 @@ def prepared(b: Builder, how: Combiner, items: Sequence[Masked], lowest: int) ->
     if how in (Combiner.FIRST, Combiner.LAST):
         return list(items)
     return [Masked(b.true, b.mux(mask, value, neutral(how, lowest))) for mask, value in items]
+
+
+def prefixes(items: Sequence[Item], join: Callable[[Item, Item], Item]) -> list[Item]:
+    """Sklansky's parallel prefix: log N levels."""
+    level, span = list(items), 1
+    while span < len(level):
+        level = [
+            join(level[at - at % span - 1], item) if at & span else item
+            for at, item in enumerate(level)
+        ]
+        span *= 2
+    return level
 
 
 def combined(b: Builder, how: Combiner, items: Sequence[Masked], lowest: int) -> Masked:

@@ -1,5 +1,6 @@
 """The store of words: it shares equal ones, folds constants and works out ranges."""
 
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ class Pool:
         self.origin = Origin()
         """Given to the words made from now on."""
         self._words: dict[tuple[Any, ...], Word] = {}
-        self._count = 0
+        self._numbers = count(1)
 
     def const(self, value: int) -> Word:
         return self._words.get((value,)) or self._add(
@@ -77,8 +78,7 @@ class Pool:
         low: int,
         high: int,
     ) -> Word:
-        self._count += 1
-        word = self._words[key] = Word(self._count, op, args, attr, low, high)
+        word = self._words[key] = Word(next(self._numbers), op, args, attr, low, high)
         word.origin = self.origin
         # Comparing and rounding the widest values takes a few bits more.
         if word.width > limits.WORD_BITS + 4:
@@ -87,7 +87,7 @@ class Pool:
                 "round it or an operand first, with fixed(x, frac_bits) or round(x)",
                 self.origin.location,
             )
-        if self._count > limits.CIRCUIT_NODES * 4:
+        if word.number > limits.CIRCUIT_NODES * 4:
             raise too_large(self.origin)
         return word
 

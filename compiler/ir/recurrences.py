@@ -1,6 +1,6 @@
 """Closes the loop of a recurrence, and keeps out of it all that need not wait for the state."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import accumulate
 
 from raspwire.compiler.ir.bits import is_side_by_side
@@ -25,10 +25,7 @@ def closed(
     """`wanted`, which are functions of `states`, once each state is its own `following` at the
     position before. Only what `following` needs is in the loop: a check comes after it."""
     varying = [row for row in zip(states, initial, following, strict=True) if not row[0].is_const]
-    dependent = {own for own, _, _ in varying}
-    for word in reachable([*following, *wanted]):
-        if not dependent.isdisjoint(word.args):
-            dependent.add(word)
+    dependent = depending_on((own for own, _, _ in varying), [*following, *wanted])
     in_loop = _cone([*states, *following], dependent)
     exits = {word for word in in_loop if word.op is not WordOp.NARROW}
     read = post_order(wanted, lambda w: w.args if w in dependent and w not in exits else ())
@@ -63,13 +60,25 @@ def applied(
         if word not in new:
             args = [new[arg] for arg in word.args]
             new[word] = b.const(word.low) if word.is_const else b.copy(word, args)
-    parts = (
-        (b.seal(b.rem(b.seal(new[word]), 1 << width)), 1 << start)
-        for word, width, start in zip(
-            update.shown, update.widths, accumulate(update.widths, initial=0), strict=False
-        )
+    shown = packed(b, update, [new[word] for word in update.shown])
+    return [b.seal(new[word]) for word in update.following], shown
+
+
+def packed(b: Builder, update: Update, shown: Sequence[Word]) -> Word:
+    """The value of the RECUR, from those of the words that it shows."""
+    fields = zip(shown, update.widths, accumulate(update.widths, initial=0), strict=False)
+    return b.seal(
+        b.linear((b.seal(b.rem(b.seal(x), 1 << width)), 1 << at) for x, width, at in fields)
     )
-    return [b.seal(new[word]) for word in update.following], b.seal(b.linear(parts))
+
+
+def depending_on(leaves: Iterable[Word], roots: Sequence[Word]) -> set[Word]:
+    """`leaves`, and the words between them and `roots`."""
+    dependent = set(leaves)
+    for word in reachable(roots):
+        if not dependent.isdisjoint(word.args):
+            dependent.add(word)
+    return dependent
 
 
 def _cone(roots: Sequence[Word], dependent: Collection[Word]) -> list[Word]:

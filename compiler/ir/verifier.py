@@ -24,7 +24,8 @@ _MASKED = {
 }
 
 
-def verify_module(module: Module) -> None:
+def verify_module(module: Module, has_lanes: bool = False) -> None:
+    """With `has_lanes`, the fields are those of a whole beat."""
     check_words(module.words, _breach)
     if any(root.is_pair for root in module.roots):
         raise AssertionError("a pair escapes as a result or a check")
@@ -32,6 +33,8 @@ def verify_module(module: Module) -> None:
         raise AssertionError("a check is not a bit")
     if module.kept and not module.kept.is_bit:
         raise AssertionError("what is kept is not told by a bit")
+    if has_lanes:
+        return
     for field, width in zip(module.fields, field_widths(module.encoding), strict=True):
         if field.size > 1 << width:
             raise AssertionError(f"{field} does not fit its {width} bits")

@@ -65,7 +65,7 @@ def _comparators(b: Builder, word: Word, shape: StreamShape) -> int:
     reach = min(length, selection.farthest - selection.nearest + 1)
     if not shape.is_serial:
         return length * reach // (2 if selection.farthest <= 0 or selection.nearest >= 0 else 1)
-    return -(-(reach if selection.farthest <= 0 else length) // shape.clocks)
+    return shape.lanes * -(-(reach if selection.farthest <= 0 else length) // shape.clocks)
 
 
 def _kernel_cells(b: Builder, word: Word, shape: StreamShape) -> int:

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from raspwire.compiler.cells.loops import StateLoop
+from raspwire.compiler.cells.loops import Recurring
 from raspwire.compiler.interface.hardware import Hardware
-from raspwire.compiler.interface.shape import StreamShape
 from raspwire.compiler.ir.builder import Builder, inherit_name
 from raspwire.compiler.ir.words import Word, WordOp
 from raspwire.compiler.netlist.cells import LARGEST_LOGIC_TABLE, respell
@@ -17,21 +16,23 @@ from raspwire.compiler.target.chips import Target
 
 def map_loops(b: Builder, streams: Streams, hardware: Hardware, target: Target) -> Streams:
     def visit(word: Word, args: list[Word]) -> Word:
-        if not isinstance(cell := word.op, StateLoop):
+        if not isinstance(cell := word.op, Recurring):
             return respell(b, word, args)
         inner = Builder(b.problem)
         inner.origin = word.origin
-        body = Streams(_copied(inner, cell), StreamShape(1, 1, True), keeps=0, gapless=False)
+        body = Streams(
+            _copied(inner, cell), replace(streams.shape, clocks=1), keeps=0, gapless=False
+        )
         logic = Netlist(map_cells(inner, body, target, 0), hardware, target, is_pipelined=False)
         verify_netlist(logic)
         return b.make(replace(cell, logic=logic), *args, within=(word.low, word.high))
 
-    if not any(isinstance(word.op, StateLoop) for word in streams.words):
+    if not any(isinstance(word.op, Recurring) for word in streams.words):
         return streams
     return replace(streams, output=b.rewrite([streams.output], visit)[0])
 
 
-def _copied(b: Builder, cell: StateLoop) -> Word:
+def _copied(b: Builder, cell: Recurring) -> Word:
     new: dict[Word, Word] = {}
     for word in cell.update.words:
         if word.args:

@@ -9,6 +9,7 @@ from raspwire.compiler.ir.builder import Builder, negated
 from raspwire.compiler.ir.words import Word, WordOp
 from raspwire.compiler.netlist.cells import is_wiring, respell
 from raspwire.compiler.netlist.comparisons import map_comparison
+from raspwire.compiler.netlist.covering import cover_gates
 from raspwire.compiler.netlist.parities import share_parities
 from raspwire.compiler.netlist.products import map_products
 from raspwire.compiler.netlist.trees import map_trees
@@ -21,7 +22,10 @@ def map_cells(b: Builder, streams: Streams, target: Target, dsps: int | None) ->
     """`dsps` is the most DSP blocks to use."""
     output = map_products(b, streams, target.dsp_bits, dsps)
     (output,) = b.rewrite([output], lambda word, args: _logic(b, respell(b, word, args)))
-    return replace(streams, output=map_trees(b, share_parities(b, output), target.lut_inputs))
+    output = map_trees(b, share_parities(b, output), target.lut_inputs)
+    if streams.shape.is_widened:
+        output = cover_gates(b, output, target.lut_inputs)
+    return replace(streams, output=output)
 
 
 def _logic(b: Builder, word: Word) -> Word:

@@ -7,10 +7,10 @@ from itertools import pairwise
 from math import log2
 
 from raspwire.compiler import limits
-from raspwire.compiler.cells.cell import Site
+from raspwire.compiler.cells.cell import Site, Stepped
 from raspwire.compiler.cells.logic import Product
-from raspwire.compiler.cells.loops import StateLoop
-from raspwire.compiler.cells.state import StepCounter, Tap
+from raspwire.compiler.cells.loops import Recurring
+from raspwire.compiler.cells.state import InputBits, Output, StepCounter, Tap
 from raspwire.compiler.errors import LimitError
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.ir import text
@@ -25,6 +25,10 @@ from raspwire.compiler.target.storage import Area
 
 _USABLE_PERIOD = 0.9
 """The rest is left for routes that turn out longer than the model's."""
+
+
+_FEWEST_LEVELS = 3
+_MOST_ON_A_BARE_ENABLE = 400
 
 
 class Netlist:
@@ -46,10 +50,56 @@ class Netlist:
             word: [found for found in map(edge, word.args) if self.cells[found.source].is_timed]
             for word in self.timed
         }
-        period = 1000 / (hardware.clock_mhz or target.default_mhz)
-        budget = period * _USABLE_PERIOD - target.delays.register
-        pipeliner = Pipeliner(self.edges, self.cells, self.sites)
-        self.times = pipeliner.times(budget) if is_pipelined else dict.fromkeys(self.timed, 0)
+        budget = self._budget()
+        registered = {word for word in self.timed if streams.is_direct and self._has_memory(word)}
+        pipeliner = Pipeliner(self.edges, self.cells, self.sites, registered)
+        self.early_skid: list[Word] = []
+        """What leaves a direct first stage, if the skid buffer is there and not at the output."""
+        if is_pipelined and streams.is_direct and len(self.timed) <= _MOST_ON_A_BARE_ENABLE * 4:
+            self.times = replace(pipeliner, delays=self._with_an_early_skid(target.delays)).times(
+                budget
+            )
+            self.early_skid = self._narrow_first_stage()
+        if not self.early_skid:
+            self.times = pipeliner.times(budget) if is_pipelined else dict.fromkeys(self.timed, 0)
+
+    def _budget(self) -> float:
+        """For the logic of a stage, in nanoseconds."""
+        delays = self.target.delays
+        period = 1000 / (self.hardware.clock_mhz or self.target.default_mhz)
+        usual, whole = period * _USABLE_PERIOD - delays.register, period - delays.register
+        if not self.streams.shape.is_widened:
+            return usual
+        # A stage of K lanes is K times the registers, so two that gain little are left out: one
+        # that only buys the margin at under three LUTs a stage, and one that a loop would waste.
+        loops = (w for w, cell in self.cells.items() if isinstance(cell, Recurring))
+        slowest = max((self.cells[w].timing(self.sites[w]).inside for w in loops), default=0)
+        if slowest > whole:
+            return slowest / _USABLE_PERIOD
+        return max(usual, min(whole, _FEWEST_LEVELS * delays.lut + 1e-6))
+
+    def _with_an_early_skid(self, delays: Delays) -> dict[Word, float]:
+        """Its multiplexer is in the first stage, and not the last."""
+        ports = (word for word, cell in self.cells.items() if isinstance(cell, InputBits))
+        return dict.fromkeys(ports, delays.lut) | {self.streams.output: 0}
+
+    def _narrow_first_stage(self) -> list[Word]:
+        """With the skid buffer there, the sink's `ready` enables the whole pipeline, which must
+        therefore be small."""
+        reach: dict[Word, int] = defaultdict(int)
+        for word, edges in self.edges.items():
+            for operand in edges:
+                reach[operand.source] = max(reach[operand.source], self.tap(word, operand))
+        leaving = [word for word, far in reach.items() if far and not self.times[word]]
+        registers = sum(far * self.sites[word].width for word, far in reach.items())
+        is_narrower = 2 * sum(self.sites[word].width for word in leaving) < self._result_bits
+        return leaving if is_narrower and registers <= _MOST_ON_A_BARE_ENABLE else []
+
+    def _has_memory(self, word: Word) -> bool:
+        """Whether a cell has registers, or reads another slot or a counter."""
+        cell, operands = self.cells[word], map(edge, word.args)
+        has_state = cell.latency > 0 or isinstance(cell, Stepped | Output)
+        return has_state or any(at or isinstance(source.op, StepCounter) for source, at in operands)
 
     def _sites(self, periods: dict[Word, int]) -> dict[Word, Site]:
         """Only the low bits that something reads are built."""
@@ -131,6 +181,10 @@ class Netlist:
     @cached_property
     def cell_areas(self) -> dict[Word, Area]:
         areas = {word: cell.area(self.sites[word]) for word, cell in self.cells.items()}
+        if self.streams.is_direct:
+            areas |= {
+                word: Area() for word, cell in self.cells.items() if isinstance(cell, InputBits)
+            }
         clocks: dict[Word, set[int]] = defaultdict(set)
         for word in self.timed:
             for source, offset in map(edge, word.args):
@@ -140,8 +194,19 @@ class Netlist:
         return areas | {word: sum([areas[word]] * len(at), Area()) for word, at in clocks.items()}
 
     @property
+    def _result_bits(self) -> int:
+        return sum(field.width for field in self.streams.output.args if not field.is_const)
+
+    @property
+    def latency(self) -> int:
+        """With the output register, and the input register if there is one."""
+        return self.times[self.streams.output] + 2 - self.streams.is_direct
+
+    @property
     def shell_area(self) -> Area:
-        width = sum(field.width for field in self.streams.output.args if not field.is_const)
+        width = self._result_bits
+        if spare := sum(self.sites[word].width for word in self.early_skid):
+            return Area(spare + 4, width + spare + 3)
         return Area(width + 8, 2 * width + 3) if self.hardware.flow_control else Area(ffs=width)
 
     @cached_property
@@ -155,7 +220,7 @@ class Netlist:
     @cached_property
     def loop_mhz(self) -> dict[Word, float]:
         """For each recurrence, the clock that its loop allows by the delay model."""
-        loops = (word for word, cell in self.cells.items() if isinstance(cell, StateLoop))
+        loops = (word for word, cell in self.cells.items() if isinstance(cell, Recurring))
         inside = {word: self.cells[word].timing(self.sites[word]).inside for word in loops}
         return {word: 1000 / (ns + self.target.delays.register) for word, ns in inside.items()}
 
@@ -167,6 +232,7 @@ class Netlist:
     def slowest_path_with(self, delays: Delays) -> float:
         target = replace(self.target, delays=delays)
         arrivals: dict[Word, float] = {}
+        moved = self._with_an_early_skid(delays) if self.early_skid else {}
         slowest = delays.dsp if self.multipliers else 0.0
         if self.hardware.flow_control:
             slowest = max(slowest, delays.enable * log2(self.area.ffs))
@@ -174,6 +240,7 @@ class Netlist:
             before, after, inside = self.cells[word].timing(
                 self.sites[word]._replace(target=target)
             )
+            before = moved.get(word, before)
             direct = [arrivals[e.source] for e in edges if self.tap(word, e) == 0]
             arrival = max(direct, default=0.0) + before
             arrivals[word] = after if self.cells[word].latency else arrival

@@ -1,8 +1,8 @@
 """Gives each cell its clock, so that every path meets the target with the fewest register bits."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -25,6 +25,10 @@ class Pipeliner:
     """For each cell that needs a clock, operands first, the others that it reads."""
     cells: Mapping[Word, Cell]
     sites: Mapping[Word, Site]
+    registered: Container[Word] = ()
+    """The cells that must read their operands after clock 0."""
+    delays: Mapping[Word, float] = field(default_factory=dict)
+    """For some cells, a delay in place of their own."""
 
     def times(self, budget: float) -> dict[Word, int]:
         """The clock at which each cell's result for slot 0 appears. `budget` is in nanoseconds."""
@@ -45,6 +49,7 @@ class Pipeliner:
         for word, edges in self.edges.items():
             latency = self.cells[word].latency
             before, after, _ = self.cells[word].timing(self.sites[word])
+            before = self.delays.get(word, before)
             gap = gaps[word] = {}
             reach: dict[Word, tuple[int, float]] = {}
             for source, offset in edges:
@@ -67,7 +72,8 @@ class Pipeliner:
         products, turns = Counter(periods.values()), Counter[tuple[int, int]]()
         times: dict[Word, int] = {}
         for word, gap in gaps.items():
-            time = max([self.cells[word].latency, *(times[start] + gap[start] for start in gap)])
+            least = self.cells[word].latency + (word in self.registered)
+            time = max([least, *(times[start] + gap[start] for start in gap)])
             if period := periods.get(word):
                 while turns[period, time % period] * period >= products[period]:
                     time += 1

@@ -46,7 +46,7 @@ class KernelChooser(Reducer):
         if keys is not None:
             items = [Masked(key.selected(mask), key.read(value)) for key in keys]
             return combined(b, how, items, lowest).value
-        if placed := as_placement(b, selection):
+        if not self.shape.is_widened and (placed := as_placement(b, selection)):
             placement, others = placed
 
             def read(pair: Word) -> Word:

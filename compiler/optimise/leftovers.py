@@ -10,7 +10,7 @@ from raspwire.compiler.ir.combining import Masked, combined
 from raspwire.compiler.ir.keys import at_position
 from raspwire.compiler.ir.selection import Selection, analyse
 from raspwire.compiler.ir.trends import RISES, trend
-from raspwire.compiler.ir.words import Combiner, Remark, Word, WordOp
+from raspwire.compiler.ir.words import Combiner, Remark, Word, WordOp, reachable
 from raspwire.compiler.optimise.buckets import by_bucket
 from raspwire.compiler.optimise.chooser import KernelChooser
 from raspwire.compiler.optimise.equal_keys import by_equal_keys
@@ -54,6 +54,8 @@ class Leftovers:
             if b.problem.is_endless and selection.nearest > -limits.FRAME_LENGTH:
                 return word  # a table would hold sums from the start of the frame
             options = list(self._in_ram(word, selection, splits))
+            if self.chooser.shape.is_widened:
+                options = [*filter(_has_a_wide_form, options)]
             known = by_bucket(self.chooser, word, has_rival=bool(options)) or self._mirrored(
                 word, selection
             )
@@ -112,3 +114,9 @@ class Leftovers:
         items = [Masked(b.true, part(Combiner.MAX, mask, packed)) for mask in parts]
         best = combined(b, Combiner.MAX, items, packed.low).value
         yield b.assume(b.add(b.rem(best, size), value.low), word.low, word.high)
+
+
+def _has_a_wide_form(word: Word) -> bool:
+    """A table in RAM takes one write a clock."""
+    tables = WordOp.RECALL, WordOp.TALLY, WordOp.TOTAL
+    return not any(part.op in tables for part in reachable([word]))

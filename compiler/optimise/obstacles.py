@@ -23,11 +23,22 @@ def obstacle(b: Builder, word: Word, shape: StreamShape) -> str:
         )
     if not shape.is_serial:
         return "With --lanes all there is no time in which to fill a table. Use --lanes 1."
+    if shape.is_widened:
+        keys = (
+            selection.farthest - selection.nearest + 1
+            if selection.farthest <= 0
+            else b.problem.max_len
+        )
+        return (
+            f"Each of {shape.lanes} lanes meets {keys:,} keys, which takes"
+            f" {shape.lanes * -(-keys // shape.clocks):,} comparators. Only --lanes 1 has tables of"
+            " keys and sorters. Select a window, a prefix or one position, or use fewer lanes."
+        )
     for test in selection.rest:
         if found := _of_test(b, test):
             return found
-    keys = [pair for test in selection.rest if (pair := equated(b, test))]
-    bits = sum(_bits(pair) for pair in keys)
+    pairs = [pair for test in selection.rest if (pair := equated(b, test))]
+    bits = sum(_bits(pair) for pair in pairs)
     if bits > _WIDEST_CHEAP_TABLE:
         return (
             f"It matches {_names(b.all(selection.rest))} on {bits} bits, and a table of all their"

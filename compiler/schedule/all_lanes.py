@@ -1,12 +1,13 @@
 """The schedule that takes a whole frame per step: every position has a lane of its own."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 from raspwire.compiler import limits
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.ir.builder import Builder, inherit_name
-from raspwire.compiler.ir.combining import Masked, combine, combined, prepared
+from raspwire.compiler.ir.combining import Masked, combine, combined, prefixes, prepared
 from raspwire.compiler.ir.keys import with_keys
 from raspwire.compiler.ir.pool import check_kernel, too_large
 from raspwire.compiler.ir.recurrences import applied
@@ -148,14 +149,7 @@ class _AllLanes:
         return [row(query) for query in self.positions]
 
     def _prefixes(self, how: Combiner, items: list[Masked], lowest: int) -> list[Word]:
-        """Sklansky's parallel prefix: log N levels."""
-        level, span = prepared(self.b, how, items, lowest), 1
-        while span < len(level):
-            level = [
-                combine(self.b, how, level[at - at % span - 1], item) if at & span else item
-                for at, item in enumerate(level)
-            ]
-            span *= 2
+        level = prefixes(prepared(self.b, how, items, lowest), partial(combine, self.b, how))
         return [item.value for item in level]
 
     def _final(self, word: Word) -> Word:

@@ -51,7 +51,10 @@ class StreamInterpreter:
             values[word] = self._stream(word, [values[arg] for arg in word.args], slots)
         self._stale = values
         kept = slice(self._past, self._past + max(0, len(slots) - self.look_ahead))
-        rows = zip(*(values[part][kept] for part in output.args), strict=True)
+        valid, *parts = (values[part] for part in output.args)
+        if self._streams.spills:
+            valid = valid | np.roll(valid, 1)
+        rows = zip(*(part[kept] for part in (valid, *parts)), strict=True)
         beats = [self._beat(*row[1:]) for row in rows if row[0]]
         if not self._streams.drops:
             return beats

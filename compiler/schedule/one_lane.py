@@ -1,9 +1,12 @@
-"""The schedule that takes one token per step: positions lie in time, keys in space or in RAM."""
+"""The schedule that takes one position per step: positions lie in time, keys in space or in RAM.
+
+A position is a token or, in a module that has been widened, a beat of them.
+"""
 
 from dataclasses import replace
 from itertools import accumulate
 
-from raspwire.compiler.cells.loops import StateLoop
+from raspwire.compiler.cells.loops import Carry, StateLoop
 from raspwire.compiler.cells.tables import KeyTable
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.ir.builder import Builder, inherit_name
@@ -12,8 +15,9 @@ from raspwire.compiler.ir.keys import at_index
 from raspwire.compiler.ir.waits import Waits
 from raspwire.compiler.ir.words import Combiner, Module, Origin, Word, WordOp
 from raspwire.compiler.schedule.lane import Lane
+from raspwire.compiler.schedule.packing import packed
 from raspwire.compiler.schedule.pairwise import Pairwise
-from raspwire.compiler.schedule.streams import Streams, output, place
+from raspwire.compiler.schedule.streams import Streams, control, output, place
 from raspwire.compiler.traversal import post_order
 
 _WIDEST_SHARED_RAM = 64
@@ -28,6 +32,7 @@ class _OneLane:
         self.b, self.module, self.hardware = b, module, hardware
         b.origin = Origin()  # the control streams belong to no statement
         self.waits = Waits(b)
+        self._data_bits = hardware.shape(b.problem).lanes * b.problem.vocabulary.encoding.width
         self.wait = max(map(self.waits.of, module.roots))
         self.lane = Lane(b, hardware.fold, gapless=self.wait > 0)
         self.streams: dict[Word, Word] = {}
@@ -51,10 +56,14 @@ class _OneLane:
             failures.append(b.all([b.equal(index, lane.max_len - 1), b.not_(lane.end)]))
             failures.append(b.all([b.less(index, b.problem.min_len - 1), lane.end]))
         error = lane.frame.scan(Combiner.MAX, Masked(b.true, b.any(failures)), (0, 1))
+        shape, emit = self.hardware.shape(b.problem), self.module.emit
         keep = [self.stream(self.module.kept, self.wait)] if self.module.kept else []
-        result = output(b, lane.valid, lane.end, error, *keep, *fields)
-        shape = self.hardware.shape(b.problem)
-        return Streams(result, shape, len(keep), lane.gapless, drops=self.module.emit is not None)
+        if shape.is_wide and emit != "last":
+            keep, fields = fields[: shape.lanes], fields[shape.lanes :]
+        spills = shape.is_wide and emit == "some"
+        parts = packed(lane, error, keep, fields) if spills else [lane.end, error, *keep, *fields]
+        result = output(b, lane.valid, *parts)
+        return Streams(result, shape, len(keep), lane.gapless, emit is not None, spills)
 
     def stream(self, word: Word, wait: int) -> Word:
         """What depends on positions alone is computed afresh wherever it is needed."""
@@ -129,6 +138,13 @@ class _OneLane:
             case WordOp.TALLY, [fresh, key, value]:
                 cell = KeyTable(word.attr, 1 << key.width)
                 return place(b, cell, lane.frame.enable, fresh, key, value, within=within)
+            case WordOp.INPUT, [] if word.attr >= self._data_bits:
+                return control(b, "keep", word.attr - self._data_bits)
+            case WordOp.RECUR, operands if set(word.attr.shown) <= set(word.attr.states):
+                controls = lane.frame.enable, lane.end
+                return lane.ahead(
+                    place(b, Carry(word.attr), *controls, *operands, within=within), -1
+                )
             case WordOp.RECUR, operands:
                 loop = StateLoop(word.attr)
                 return place(b, loop, lane.frame.enable, lane.end, *operands, within=within)

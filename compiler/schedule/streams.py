@@ -32,6 +32,14 @@ class Streams:
     """Whether it looks ahead, and so must stand still during a gap inside a frame."""
     drops: bool = False
     """Whether a slot gives a beat only if it is its frame's last, or has a bit of keep set."""
+    spills: bool = False
+    """Whether the slot after a valid one counts as valid too."""
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether its first stage reads the ports, with no input register. A wide beat is often
+        many times what that stage leaves of it."""
+        return self.shape.is_widened and self.shape.clocks == 1 and not self.gapless
 
     @property
     def words(self) -> list[Word]:

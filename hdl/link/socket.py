@@ -1,6 +1,6 @@
 """Fits a core's Verilog module to a link, so that a board runs the very text that was verified."""
 
-from amaranth.hdl import Cat, ClockSignal, Const, Instance, Module, Mux, ResetSignal, Signal
+from amaranth.hdl import Cat, ClockSignal, Const, Instance, Module, Mux, ResetSignal, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -46,10 +46,11 @@ class CoreSocket(wiring.Component):
 
         if self._interface.parameters:
             _drive(m, self.c, pins, "c_axis")
-        status = pins["m_axis_tuser"]
-        if self._interface.emit == "some":
-            status |= Mux(pins["m_axis_tkeep"][0], 0, STATUS_EMPTY)
-        m.d.comb += self.o.payload.user.eq(status)
+        if self._interface.shape.is_widened:
+            self._gather_beats(m, pins)
+            self._scatter_beats(m, pins)
+            return m
+        m.d.comb += self.o.payload.user.eq(self._status(pins))
         if self._interface.shape.is_wide:
             self._gather_and_scatter(m, pins)
             return m
@@ -61,6 +62,49 @@ class CoreSocket(wiring.Component):
             pins["m_axis_tready"].eq(self.o.ready),
         ]
         return m
+
+    def _gather_beats(self, m: Module, pins: dict[str, Signal]) -> None:
+        """A token every clock, even while a full beat is being taken."""
+        token, lanes = self.i.payload, self._interface.lanes
+        data, keep, last, valid = (pins[f"s_axis_t{x}"] for x in ("data", "keep", "last", "valid"))
+        turn = Signal(lanes, init=1)
+        m.d.comb += self.i.ready.eq(~valid | pins["s_axis_tready"])
+        with m.If(self.i.ready):
+            m.d.sync += [valid.eq(self.i.valid & (token.last | turn[-1])), last.eq(token.last)]
+            with m.If(self.i.valid):
+                m.d.sync += keep.eq(Mux(turn[0], 1, Cat(1, keep)))
+                m.d.sync += turn.eq(Mux(token.last, 1, turn.rotate_left(1)))
+            for at in range(lanes):
+                with m.If(turn[at]):
+                    m.d.sync += data.word_select(at, len(token.data)).eq(token.data)
+
+    def _scatter_beats(self, m: Module, pins: dict[str, Signal]) -> None:
+        """A beat is shifted out of a register, and the next is taken as its last result goes."""
+        width = self._interface.result.width
+        data = Signal.like(pins["m_axis_tdata"], reset_less=True)
+        keep = Signal(self._interface.output_lanes + 1, reset_less=True)
+        last, status = Signal(reset_less=True), Signal.like(self.o.payload.user, reset_less=True)
+        m.d.comb += [
+            self.o.payload.data.eq(data[:width]),
+            self.o.payload.last.eq(last & ~keep[1]),
+            self.o.payload.user.eq(status),
+            pins["m_axis_tready"].eq(~self.o.valid | (self.o.ready & ~keep[1])),
+        ]
+        with m.If(pins["m_axis_tready"]):
+            m.d.sync += [
+                self.o.valid.eq(pins["m_axis_tvalid"]),
+                data.eq(pins["m_axis_tdata"]),
+                keep.eq(pins.get("m_axis_tkeep", 1)),
+                last.eq(pins["m_axis_tlast"]),
+                status.eq(self._status(pins)),
+            ]
+        with m.Elif(self.o.ready):
+            m.d.sync += [data.eq(data[width:]), keep.eq(keep[1:])]
+
+    def _status(self, pins: dict[str, Signal]) -> Value:
+        if self._interface.emit != "some":
+            return pins["m_axis_tuser"]
+        return pins["m_axis_tuser"] | Mux(pins["m_axis_tkeep"][0], 0, STATUS_EMPTY)
 
     def _gather_and_scatter(self, m: Module, pins: dict[str, Signal]) -> None:
         """One frame at a time: a link is far slower than a core that takes one every clock."""

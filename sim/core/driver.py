@@ -329,6 +329,10 @@ class _Sink:
             raise _Violation(f"m_axis_tlast is high on beat {count} of a frame of {beats_in}")
         if not beat.last and not beat.keep:
             raise _Violation("m_axis_tkeep is empty on a beat that does not end its frame")
+        if not beat.last and self._interface.is_partial(beat):
+            raise _Violation(
+                f"m_axis_tkeep is {beat.keep:#b} on a beat that does not end its frame"
+            )
         if beat.keep & (beat.keep + 1) and not beat.user & USER_ERROR:
             raise _Violation(f"m_axis_tkeep has a hole: {beat.keep:#b}")
 

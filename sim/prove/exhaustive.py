@@ -138,8 +138,8 @@ def _fault(
         position, reference, circuit = differs
         place = "" if position is None else f"at position {position}, "
         return f"{place}the reference gives {reference}, but the circuit gives {circuit}"
-    if not all(beat.keep for beat in beats[:-1]):
-        return "m_axis_tkeep is empty on a beat that does not end its frame"
-    if expected.values is not None and beats[0].keep & (beats[0].keep + 1):
-        return f"m_axis_tkeep has a hole: {beats[0].keep:#b}"
+    if any(map(interface.is_partial, beats[:-1])):
+        return "m_axis_tkeep is empty or partial on a beat that does not end its frame"
+    if expected.values is not None and beats[-1].keep & (beats[-1].keep + 1):
+        return f"m_axis_tkeep has a hole: {beats[-1].keep:#b}"
     return None

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from amaranth.hdl import Cat, ClockSignal, Const, Instance, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from raspwire.compiler.graph.atoms import Atom
 from raspwire.compiler.graph.encoding import Either, Encoding, Integers, Ratio, Symbols, Tuples
@@ -74,14 +75,19 @@ class Miter(wiring.Component):  # type: ignore[misc]
         wires = {f"{port.direction[0]}_{port.name}": pins[port.name] for port in ports}
         m.submodules += Instance(name, i_clk=ClockSignal(), **wires)
 
-        is_wide = interface.shape.is_wide
-        beats = Const(1) if is_wide else self.length
-        keep = Cat(self.length > at for at in range(self._longest))
+        lanes, is_serial = interface.lanes, interface.shape.is_serial
+        beats = (self.length + lanes - 1) >> exact_log2(lanes) if is_serial else Const(1)
         sent, received = Signal.like(self.length), Signal.like(self.length)
+
+        def keep(beat: Value) -> Value:
+            return Cat(self.length > beat * lanes * is_serial + at for at in range(lanes))
+
         m.d.comb += [
             pins["rst"].eq(~started),
             pins["s_axis_tvalid"].eq(started & (sent < beats)),
-            pins["s_axis_tdata"].eq(frame if is_wide else frame.word_select(sent, self._width)),
+            pins["s_axis_tdata"].eq(
+                frame.word_select(sent, lanes * self._width) if is_serial else frame
+            ),
             pins["s_axis_tlast"].eq(sent + 1 == beats),
             pins["m_axis_tready"].eq(1),
         ]
@@ -92,22 +98,25 @@ class Miter(wiring.Component):  # type: ignore[misc]
         last, kept = pins["m_axis_tlast"], pins.get("m_axis_tkeep")
         count, has_ended = Signal.like(self.length), Signal()
         if interface.has_keep:
-            m.d.comb += pins["s_axis_tkeep"].eq(keep)
+            m.d.comb += pins["s_axis_tkeep"].eq(keep(sent))
         if interface.emit == "some":
             assert kept is not None
-            misfit = (received >= beats) | (~last & ~kept.any())
+            misfit = (received >= beats) | (~last & ~kept.all())
             misfit |= ~error & (kept & (kept + 1)).any()
             arriving = sum(kept, Const(0))
         else:
             misfit = last != (received + 1 == (1 if interface.emit else beats))
-            misfit |= Const(0) if kept is None else ~error & (kept != keep)
-            arriving = self.length if interface.output_lanes > 1 else Const(1)
+            misfit |= Const(0) if kept is None else ~error & (kept != keep(received))
+            arriving = sum(keep(received), Const(0)) if interface.output_lanes > 1 else Const(1)
         with m.If(started & pins["m_axis_tvalid"]):
             m.d.sync += [received.eq(received + 1), is_flagged.eq(error)]
             m.d.sync += [count.eq(count + arriving), has_ended.eq(last)]
             m.d.sync += is_misshapen.eq(is_misshapen | has_ended | misfit)
             if interface.output_lanes > 1:
-                m.d.sync += word.eq(data.word_select(position, len(word)))
+                with m.If(position >= count):
+                    m.d.sync += word.eq(
+                        data.word_select((position - count).as_unsigned(), len(word))
+                    )
             else:
                 m.d.sync += word.eq(Mux(received == position, data, word))
         return _Result(

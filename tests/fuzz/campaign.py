@@ -5,15 +5,17 @@ import json
 import sys
 from pathlib import Path
 
-from support.fuzzing import CHECKS, TooLarge, long_hardware, random_hardware, shrink
+from support.fuzzing import CHECKS, TooLarge, long_hardware, random_hardware, shrink, wide_hardware
 from support.long_frames import long_recipe
 from support.random_programs import endless_recipe, random_recipe, stream_recipe
 
 REGRESSIONS = Path(__file__).parent / "regressions"
+_OF_ANY_KIND = random_recipe, stream_recipe, long_recipe, endless_recipe
 DRAWS = {
     "plain": (random_recipe, random_hardware),
     "long": (long_recipe, long_hardware),
     "streams": (stream_recipe, random_hardware),
+    "lanes": (lambda seed: _OF_ANY_KIND[seed % 4](seed), wide_hardware),
     "endless": (endless_recipe, long_hardware),
 }
 

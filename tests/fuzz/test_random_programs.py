@@ -13,6 +13,7 @@ from support.fuzzing import (
     long_hardware,
     random_hardware,
     shrink,
+    wide_hardware,
 )
 from support.long_frames import long_recipe
 from support.random_programs import endless_recipe, random_recipe, stream_recipe
@@ -49,6 +50,14 @@ def test_the_kernels_for_long_frames_agree_with_the_reference(level, count):
 @pytest.mark.parametrize(("level", "count"), [("ir", 40), ("streams", 40), ("verilog", 4)])
 def test_scans_bit_operations_and_kept_results_agree_with_the_reference(level, count):
     assert answered(level, range(count), stream_recipe) > count * 0.6
+
+
+@pytest.mark.parametrize(
+    ("level", "draw", "count"),
+    [("streams", random_recipe, 20), ("streams", stream_recipe, 20), ("verilog", stream_recipe, 3)],
+)
+def test_several_lanes_agree_with_the_reference(level, draw, count):
+    assert answered(level, range(count), draw, wide_hardware) > count * 0.6
 
 
 def test_endless_frames_agree_with_the_reference():

@@ -18,6 +18,8 @@ CORES = {
     "look-ahead, folded": (AHEAD, {"fold": 3}),
     "all lanes": (x, {"lanes": "all", "min_len": 3}),
     "all lanes, folded": (x, {"lanes": "all", "min_len": 3, "fold": 2}),
+    "two lanes": (x, {"lanes": 2, "checked": False}),
+    "two lanes, early skid": (x * 255, {"lanes": 2, "checked": False}),
     "the last kept": (x, {"emit": "last"}),
     "some kept": (x, {"emit": x == 1}),
     "some kept, folded": (x, {"emit": x == 1, "fold": 2}),
@@ -28,6 +30,7 @@ def broken(core, shell_class=shell.Shell, rules=RULES):
     output, options = CORES[core]
     design = design_of(output, "0..1", max_len=3, **options)
     assert design.netlist.streams.gapless == (output is AHEAD)
+    assert bool(design.netlist.early_skid) == ("early" in core)
     return broken_rule(shell_class(design.netlist, design.interface, []), design, rules)
 
 
@@ -47,6 +50,8 @@ def test_the_rules_hold_for_ever(core):
         ("look-ahead", "will_have_room & ~will_starve", "will_have_room", "out of order"),
         ("look-ahead", '~self.i.valid & ~ports["end"]', "~self.i.valid", "stuck"),
         ("look-ahead, folded", "room & (due | starved)", "room", "out of order"),
+        ("two lanes", "self.i.valid & self.i.ready", "self.i.valid", "invented"),
+        ("two lanes, early skid", "Mux(room, value, spare)", "value", "out of order"),
         ("the last kept", "valid &= Cat(last, *keep).any()", "pass", "invented"),
         ("some kept", "Cat(last, *keep).any()", "Cat(*keep).any()", "stuck"),
         ("some kept", "Cat(last, *keep).any()", "last", "out of order"),

@@ -40,6 +40,10 @@ def random_hardware(seed):
     }
 
 
+def wide_hardware(seed):
+    return random_hardware(seed) | {"lanes": random.Random(seed).choice([2, 2, 4, 4, 8, 16])}
+
+
 def long_hardware(seed):
     return random_hardware(seed) | {"lanes": 1, "optimise": True}
 

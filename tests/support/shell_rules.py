@@ -15,9 +15,11 @@ RULES = ("invented", "not held", "out of order", "stuck", "overfull")
 class Monitor(wiring.Component):
     """Every input is free on every clock, and so is the reset. Bit k of `broken` is rules[k].
 
-    The pipeline must give each token back, and beside it, if it looks ahead, the next one. `watch`
-    picks one beat, whose result must come out after exactly as many others as were inside. If the
-    core emits, only a frame's last beat counts, and with `emit="some"` one whose token is 1.
+    The pipeline must give each token back: in every bit of its result or, if it looks ahead, beside
+    the next one.
+
+    `watch` picks one beat, whose result must come out after exactly as many others as were inside.
+    If the core emits, only a last beat counts, and with `emit="some"` one whose token is 1.
     """
 
     def __init__(self, shell, design, rules):
@@ -33,7 +35,7 @@ class Monitor(wiring.Component):
         looks_ahead = self.design.netlist.streams.gapless
         m.d.comb += [i.payload.eq(self.beat), i.valid.eq(self.valid), o.ready.eq(self.ready)]
         enters, leaves = i.valid & i.ready, o.valid & o.ready
-        is_last = i.payload.last if interface.lanes == 1 else 1
+        is_last = i.payload.last if interface.shape.is_serial else 1
 
         is_kept = i.payload.data != 0 if interface.emit == "some" else interface.emit is None
         arrives, enters = enters, enters & (is_last | is_kept)
@@ -48,7 +50,8 @@ class Monitor(wiring.Component):
             m.d.sync += [before.eq(before - leaves), watching.eq(~(leaves & (before == 0)))]
             with m.If(awaits_next & arrives):
                 m.d.sync += [following.eq(i.payload.data), awaits_next.eq(0)]
-        result = Cat(token, following) if looks_ahead else token
+        copies = Cat(bit.replicate(interface.result.width) for bit in token)
+        result = Cat(token, following) if looks_ahead else copies
         is_wrong = (o.payload.data != result) | (o.payload.last != last)
         if interface.emit == "some":
             is_wrong |= o.payload.keep != token

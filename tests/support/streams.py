@@ -47,7 +47,7 @@ def check_program(program, hardware, weights=None, resets=2, most_words=None):
         if remaining:
             offers = offers[: rng.randint(len(offers) // 2, len(offers))]
         else:
-            offers += [None] * machine.look_ahead
+            offers += [None] * (machine.look_ahead + streams.spills)
         results = _frames_of(machine.run(offers, loaded))
         assert len(results) <= len(frames) if remaining else len(results) == len(frames)
         outcomes = evaluate(program, frames[: len(results)], weights)

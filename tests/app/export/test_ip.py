@@ -3,6 +3,7 @@ import os
 import re
 import subprocess
 import sys
+from itertools import accumulate
 from pathlib import Path
 from random import Random
 
@@ -181,6 +182,24 @@ def test_cocotbext_axi_gets_sorted_bytes_and_a_flag_for_bad_padding(
     received = json.loads((tmp_path / "received.json").read_text())
     assert [None if is_flagged else data for data, is_flagged in received] == expected * 2
     assert 5 < expected.count(None) < 40
+
+
+def test_cocotbext_axi_drives_eight_lanes_of_padded_bytes(tmp_path):
+    """Each count has 6 bits, so the output is padded, and a byte over 127 is bad padding."""
+    count = rw.selector_width((rw.key(rw.indices) <= rw.indices) & rw.key(rw.tokens > 63))
+    circuit = rw.compile(rw.program(count, vocab="0..127", max_len=40), rw.Hardware(lanes=8))
+    random = Random(0)
+    sent = [[random.randrange(130) for _ in range(length)] for length in [*range(1, 26), 40, 41]]
+    expected = [
+        list(accumulate(int(byte > 63) for byte in f)) if max(f) < 128 and len(f) <= 40 else None
+        for f in sent
+    ]
+    (tmp_path / "sent.json").write_text(json.dumps(sent))
+    verilog = circuit.with_ports(aresetn=True, pad_bytes=True).verilog
+    run_bench(VerilogModel("core", {"core.v": verilog}), "support.axi_bench", tmp_path)
+    received = json.loads((tmp_path / "received.json").read_text())
+    assert [None if is_flagged else data for data, is_flagged in received] == expected * 2
+    assert 1 < expected.count(None) < 15
 
 
 def test_a_trace_carries_the_programs_own_names(tmp_path):

@@ -25,6 +25,8 @@ KEPT = {"last": [[6], [3], [12], [3], None, [2]], "high": [[], [3], [3], [2, 3],
         ("high", "--max-len 4"),
         ("last", "--max-len 4 --lanes all"),
         pytest.param("high", "--max-len 4 --lanes all", marks=pytest.mark.slow),
+        ("high", "--max-len 4 --lanes 2"),
+        pytest.param("last", "--max-len 4 --lanes 8", marks=pytest.mark.slow),
         pytest.param("last", "--max-len 4 --fold 2", marks=pytest.mark.slow),
     ],
 )
@@ -87,7 +89,9 @@ class Unreliable:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("link", "length"), [((), 4000), (UDP, 40_000)])
+@pytest.mark.parametrize(
+    ("link", "length"), [((), 4000), (UDP, 40_000), ((*UDP, "--lanes", "8"), 40_003)]
+)
 def test_a_retry_feeds_no_piece_twice(summing, link, length):
     build, frame = Build.open(summing(*link)), random.Random(0).choices(range(201), k=length)
     with virtual_board(build, simulator="verilator") as transport:
