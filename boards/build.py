@@ -133,7 +133,7 @@ def _close_folded(
     def close(fold: int) -> _Closed:
         return _close(program, replace(hardware, fold=fold), board, link, progress)
 
-    slowest = replace(hardware, clock_mhz=hardware.clock_mhz or board.part.first_clock_mhz / 2)
+    slowest = replace(hardware, clock_mhz=hardware.clock_mhz or board.first_clock_mhz / 2)
     return fold_to_fit(close, program, slowest, board.part, progress)
 
 
@@ -142,7 +142,7 @@ def _close(
 ) -> _Closed:
     if hardware.clock_mhz is not None:
         return _close_pipelined(program, hardware, board, link, progress, may_slow=False)
-    fast, slow = (replace(hardware, clock_mhz=board.part.first_clock_mhz / k) for k in (1, 2))
+    fast, slow = (replace(hardware, clock_mhz=board.first_clock_mhz / k) for k in (1, 2))
     try:
         return _close_pipelined(program, fast, board, link, progress, may_slow=True)
     except NoFit as error:

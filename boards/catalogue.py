@@ -52,6 +52,8 @@ class Board:
     """The highest that works on Linux, macOS and Windows."""
     held_high: tuple[tuple[str, str], ...] = ()
     """Pins that must not float, each as a resource and one of its signals."""
+    usual_mhz: float | None = None
+    """If its chip is of a faster grade than the one that its family is priced as."""
 
     @cached_property
     def _class(self) -> Any:
@@ -85,6 +87,11 @@ class Board:
     @property
     def part(self) -> Target:
         return find_target(self.device)
+
+    @property
+    def first_clock_mhz(self) -> float:
+        """Where the search for a clock starts: about what the link and a block RAM allow."""
+        return self.usual_mhz or self.part.first_clock_mhz
 
     @cached_property
     def oscillator_mhz(self) -> float:
@@ -135,8 +142,8 @@ BOARDS = (
     _board("icestick", "icestick:ICEStickPlatform", _HIGH_SPEED, _ICE40_FLASH_ONLY),
     _board("ice40-hx8k", "ice40_hx8k_b_evn:ICE40HX8KBEVNPlatform", _HIGH_SPEED, _ICE40),
     *map(_ulx3s, (12, 25, 45, 85)),
-    _board("ecpix5-45f", "ecpix5:ECPIX545Platform", _HIGH_SPEED, _ECPIX5),
-    _board("ecpix5-85f", "ecpix5:ECPIX585Platform", _HIGH_SPEED, _ECPIX5),
+    _board("ecpix5-45f", "ecpix5:ECPIX545Platform", _HIGH_SPEED, _ECPIX5, usual_mhz=200),
+    _board("ecpix5-85f", "ecpix5:ECPIX585Platform", _HIGH_SPEED, _ECPIX5, usual_mhz=200),
     _board(
         "colorlight-5a-75b", "colorlight_5a75b_r7_0:Colorlight_5A75B_R70Platform", None, _COLORLIGHT
     ),

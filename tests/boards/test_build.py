@@ -102,6 +102,13 @@ def test_bad_options_are_refused(tmp_path, options, message):
     assert (done.status, message in done.stderr) == (2, True)
 
 
+@pytest.mark.parametrize(("board", "mhz"), [("ulx3s-85f", 140), ("ecpix5-85f", 200)])
+def test_the_default_clock_is_high_for_the_chips_grade(tmp_path, monkeypatch, board, mhz):
+    tries = skip_routing(monkeypatch)
+    assert built(tmp_path, "lib:parity", "--max-len", 4, board=board)["clock_mhz"] == mhz
+    assert [hardware.clock_mhz for _, _, hardware in tries] == [mhz]
+
+
 def test_the_ulx3s_holds_its_esp32s_boot_pin_high(tmp_path, monkeypatch):
     skip_routing(monkeypatch)
     built(tmp_path, "lib:parity", "--max-len", 4, board="ulx3s-12f")
