@@ -14,6 +14,7 @@ from raspwire.report.advice import advice
 from raspwire.report.costs import StatementCost, Usage, costs
 from raspwire.report.ranges import Range, proven_range
 from raspwire.report.statements import Outline, Statement, outline, stage_titles
+from raspwire.report.tensors import TensorRow, tensor_rows
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,13 @@ class Explanation:
             if (mhz := entry.cost.loop_mhz) and entry.statement.file
         ]
 
+    @cached_property
+    def tensors(self) -> list[TensorRow]:
+        """Of a model file."""
+        stage = self.stages[-1]
+        spans = [(e.statement.text, *e.cost.clocks) for e in stage.entries if e.cost.clocks]
+        return tensor_rows(stage.pipeline.program, spans)
+
     @property
     def rate(self) -> str:
         interface = self.design.interface
@@ -148,6 +156,7 @@ class Explanation:
             "overhead": _rounded(self.overhead),
             "costliest": self.costliest and self.costliest.to_json(),
             "advice": self.advice,
+            **({"tensors": [row.to_json() for row in self.tensors]} if self.tensors else {}),
         }
 
 

@@ -13,6 +13,7 @@ from raspwire.report.explanation import Entry, Explanation
 from raspwire.report.graph import MOST_STATEMENTS, Drawing, draw
 from raspwire.report.samples import Sample, default_frame, samples
 from raspwire.report.statements import Outline, Statement, outline, printable, stage_titles
+from raspwire.report.tensors import TENSOR_HEADINGS
 from raspwire.report.text import amounts, width_text
 from raspwire.sim.core.random_inputs import random_parameters
 
@@ -117,6 +118,7 @@ def _environment() -> Environment:
         "amounts": amounts,
         "ticks": _ticks,
         "width_text": width_text,
+        "TENSOR_HEADINGS": TENSOR_HEADINGS,
         "MOST_STATEMENTS": MOST_STATEMENTS,
         "RESOURCE_NAMES": RESOURCE_NAMES,
     }

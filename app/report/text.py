@@ -1,7 +1,7 @@
 """A report for the terminal."""
 
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import astuple
 from typing import TYPE_CHECKING
 
@@ -9,11 +9,12 @@ from raspwire.compiler.target.chips import RESOURCE_NAMES
 from raspwire.report.costs import Usage
 from raspwire.report.explanation import Entry, Explanation
 from raspwire.report.statements import printable
+from raspwire.report.tensors import TENSOR_HEADINGS, TensorRow
 
 if TYPE_CHECKING:
     from raspwire.report.routed import RoutedFigures
 
-_WIDTH = 100
+_WIDTH, _BAR = 100, 20
 _HEADINGS = ["name", "kind", "range", "bits", "kernel", "latency", "LUTs", "FFs", "BRAMs", "DSPs"]
 _WORD_COLUMNS = {0, 1, 2, 4}
 
@@ -28,6 +29,7 @@ def as_text(explanation: Explanation, routed: "RoutedFigures | None" = None) -> 
         "",
         *_table(explanation),
     ]
+    lines += ["", *_tensors(explanation.tensors)] if explanation.tensors else []
     lines += ["", *explanation.loops] if explanation.loops else []
     if entry := explanation.costliest:
         statement = entry.statement
@@ -84,9 +86,19 @@ def _table(explanation: Explanation) -> Iterator[str]:
         yield row if isinstance(row, str) else _aligned(row, widths)
 
 
-def _aligned(row: Sequence[str], widths: Sequence[int]) -> str:
+def _tensors(tensors: Sequence[TensorRow]) -> Iterator[str]:
+    rows = [TENSOR_HEADINGS, *([printable(x.error.tensor, 36), *x.cells] for x in tensors)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    bars = ["1e-6 to 10%", *("#" * round(_BAR * x.length) for x in tensors)]
+    for row, bar in zip(rows, bars, strict=True):
+        yield f"{_aligned(row, widths, {0})}  {bar}".rstrip()
+
+
+def _aligned(
+    row: Sequence[str], widths: Sequence[int], words: Container[int] = _WORD_COLUMNS
+) -> str:
     return "  ".join(
-        cell.ljust(width) if column in _WORD_COLUMNS else cell.rjust(width)
+        cell.ljust(width) if column in words else cell.rjust(width)
         for column, (cell, width) in enumerate(zip(row, widths, strict=True))
     )
 

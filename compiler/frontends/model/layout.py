@@ -39,6 +39,8 @@ class ModelLayout(Layout):
     tokenizer: Tokenizer | None
     always_text: bool
     """Whether predictions are text even for a frame of numbers."""
+    examples: list[Any]
+    """Some frames of the calibration data."""
 
     @property
     def takes_text(self) -> bool:

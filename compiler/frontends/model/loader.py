@@ -32,6 +32,8 @@ from raspwire.compiler.graph.program import LAST, Problem, Program
 from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.traversal import post_order
 
+_EXAMPLES = 16
+
 Scales: TypeAlias = formats.TensorScales | RowScales
 
 
@@ -72,9 +74,12 @@ def load_model(path: Path, options: SourceOptions) -> Program:
     _label(tensors, path)
     tokenizer = _tokenizer(read, options.vocabulary)
     announce(read.describe(scales))
+    examples = [] if calibration is None else _examples(calibration[:, framing.lead :], vocabulary)
     program = Program(packed(output), problem, read.name)
     kind = FramedLayout if framing.is_pooled or framing.lead else ModelLayout
-    layout = kind(model, tensors, vocabulary, name, framing, tokenizer, bool(settings.tokenizer))
+    layout = kind(
+        model, tensors, vocabulary, name, framing, tokenizer, bool(settings.tokenizer), examples
+    )
     return replace(program.emitting(LAST) if framing.is_pooled else program, layout=layout)
 
 
@@ -105,6 +110,11 @@ def _built(
     assert isinstance(model, Transformer)
     model.apply(by_channels := CircuitArithmetic(scales, problem.max_len, token))
     return by_channels
+
+
+def _examples(frames: NDArray[Any], vocabulary: Vocabulary) -> list[Any]:
+    some = frames[:: -(-len(frames) // _EXAMPLES)].tolist()
+    return list(some) if vocabulary.features else [[vocabulary.values[x] for x in f] for f in some]
 
 
 def _tokenizer(read: ReadModel, given: Vocabulary | None) -> Tokenizer | None:
