@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Framing:
     length: int | None = None
     """Of the frames that the graph was read for."""
@@ -23,6 +23,22 @@ class Framing:
     """Whether that stands for the frame, and not in a list of one."""
     has_channels: bool = True
     """If not, a result is a number, and not a vector of one."""
+
+    shape: tuple[int, ...] | None = None
+    """Of a frame, if the model does not take it as positions x features: an image, say."""
+    patches: NDArray[np.int64] | None = None
+    """With `shape`: for each position and feature, its place in the flattened frame."""
+
+    def as_rows(self, frames: NDArray[Any]) -> NDArray[Any]:
+        """Frames that do not have the model's own shape are left as they are."""
+        is_own = self.patches is not None and frames.shape[1:] == self.shape
+        return frames.reshape(len(frames), -1)[:, self.patches] if is_own else frames
+
+    def rows_of(self, value: Any) -> Any:
+        """`as_rows`, for a user's value."""
+        if self.shape is None:
+            return value
+        return self.as_rows(np.array(value, object)[None])[0].tolist()
 
     def padded(self, frames: NDArray[Any]) -> NDArray[Any]:
         room = [(0, 0), (self.lead, 0)] + [(0, 0)] * (frames.ndim - 2)

@@ -50,7 +50,8 @@ class ModelLayout(Layout):
         """Rows are rounded to the input's grid."""
         if self.tokenizer is not None and isinstance(value, str):
             value = self.tokenizer.encode(value)
-        frame, steps = super().tokens(value, problem), problem.vocabulary.denominator
+        frame = super().tokens(self.framing.rows_of(value), problem)
+        steps = problem.vocabulary.denominator
 
         def rounded(atom: Atom) -> Atom:
             return Fraction(round(atom * steps), steps) if isinstance(atom, Fraction) else atom
@@ -87,7 +88,8 @@ class ModelLayout(Layout):
     def floats(self, values: list[Any]) -> dict[str, Floats]:
         """The float model's tensors for valid frames of one length. The inputs are not rounded."""
         if (width := self.vocabulary.features) is not None:
-            inputs = self.framing.padded(np.array(values, float).reshape(len(values), -1, width))
+            frames = np.array(list(map(self.framing.rows_of, values)), float)
+            inputs = self.framing.padded(frames.reshape(len(values), -1, width))
         else:
             problem, rows = Problem(self.vocabulary, 1), self._rows
             inputs = np.array([[rows[x] for x in self.tokens(value, problem)] for value in values])

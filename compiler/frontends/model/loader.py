@@ -21,13 +21,13 @@ from raspwire.compiler.frontends.model.tokenizers import Tokenizer, read_tokeniz
 from raspwire.compiler.frontends.model.transformer import Transformer
 from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.frontends.python import SOp, Vector
-from raspwire.compiler.frontends.python.sops import node_of, packed
+from raspwire.compiler.frontends.python.sops import node_of
 from raspwire.compiler.frontends.tensors.blocks import INPUT, OUTPUT
 from raspwire.compiler.frontends.tensors.circuits import CircuitArithmetic, Stored
 from raspwire.compiler.frontends.tensors.network import Intake, Network
 from raspwire.compiler.frontends.tensors.rows import RowArithmetic, RowScales
 from raspwire.compiler.frontends.tensors.vectors import word_for
-from raspwire.compiler.graph.nodes import Format, Node
+from raspwire.compiler.graph.nodes import Format, Node, Op
 from raspwire.compiler.graph.program import LAST, Problem, Program
 from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.traversal import post_order
@@ -75,7 +75,7 @@ def load_model(path: Path, options: SourceOptions) -> Program:
     tokenizer = _tokenizer(read, options.vocabulary)
     announce(read.describe(scales))
     examples = [] if calibration is None else _examples(calibration[:, framing.lead :], vocabulary)
-    program = Program(packed(output), problem, read.name)
+    program = Program(_unlocated(output), problem, read.name)
     kind = FramedLayout if framing.is_pooled or framing.lead else ModelLayout
     layout = kind(
         model, tensors, vocabulary, name, framing, tokenizer, bool(settings.tokenizer), examples
@@ -110,6 +110,11 @@ def _built(
     assert isinstance(model, Transformer)
     model.apply(by_channels := CircuitArithmetic(scales, problem.max_len, token))
     return by_channels
+
+
+def _unlocated(output: SOp | Vector) -> Node:
+    """No line of Python stands for the vector, in a report."""
+    return Node(Op.PACK, *map(node_of, output)) if isinstance(output, Vector) else node_of(output)
 
 
 def _examples(frames: NDArray[Any], vocabulary: Vocabulary) -> list[Any]:

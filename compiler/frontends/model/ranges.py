@@ -32,7 +32,8 @@ def calibration_inputs(intake: Intake, path: Path, framing: Framing) -> NDArray[
     longest = (
         framing.length if framing.is_exact else intake.positions and intake.positions - framing.lead
     )
-    return framing.padded(checked_inputs(intake._replace(positions=longest), inputs, str(path)))
+    rows = framing.as_rows(inputs) if inputs.size else inputs
+    return framing.padded(checked_inputs(intake._replace(positions=longest), rows, str(path)))
 
 
 def checked_inputs(intake: Intake, inputs: NDArray[Any], what: str) -> NDArray[Any]:

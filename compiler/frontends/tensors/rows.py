@@ -61,7 +61,8 @@ class RowScales:
 
     @property
     def index_bits(self) -> int:
-        return min(max(self.least_bits - 4, 5), 10)
+        """A table fills a block RAM at most, unless the words are wider than a multiplier."""
+        return max(min(self.least_bits - 4, 10), self.least_bits - 8, 5)
 
 
 class _Share(NamedTuple):

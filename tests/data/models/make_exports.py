@@ -50,8 +50,11 @@ class ClassToken(nn.Module):
         self.positions = nn.Parameter(torch.randn(1, N + 1, D) / 2)
         self.encoder = encoder(batch_first=True, norm_first=True, activation="gelu")
 
+    def embedded(self, x):
+        return self.project(x)
+
     def forward(self, x):
-        x = torch.cat([self.token.expand(x.shape[0], -1, -1), self.project(x)], 1)
+        x = torch.cat([self.token.expand(x.shape[0], -1, -1), self.embedded(x)], 1)
         return self.head(self.norm(self.encoder(x + self.positions))[:, 0])
 
 
@@ -149,6 +152,17 @@ class Forecast(nn.Module):
         return self.head(functional.gelu(x, approximate="tanh").transpose(0, 1).flatten(1))
 
 
+class Image(ClassToken):
+    """A convolution that cuts patches from pixels that it has normalised."""
+
+    def __init__(self):
+        super().__init__()
+        self.project = nn.Conv2d(2, D, 2, stride=2)
+
+    def embedded(self, x):
+        return self.project((x - 0.5) / 2).flatten(2).transpose(1, 2)
+
+
 class Logits(nn.Module):
     def __init__(self, model):
         super().__init__()
@@ -181,6 +195,7 @@ KINDS = {
     "rotary": (Rotary, 17, 23),
     "by_hand": (ByHand, 17, 20),
     "forecast": (Forecast, 20, 18),
+    "image": (Image, 17, 20),
     "llama": (llama, 17, 23),
     "bert": (bert, 17, 20),
 }
@@ -194,6 +209,7 @@ def export(name, make, *opsets):
             parameter.data += torch.randn_like(parameter) / 5
     takes_rows = hasattr(model, "project")
     frames = torch.randn(40, N, 3) if takes_rows else torch.randint(TOKENS, (40, N))
+    frames = torch.randn(40, 2, 4, 6) if name == "image" else frames
 
     def arguments(batch):
         batch = batch.transpose(0, 1) if name == "forecast" else batch

@@ -1,8 +1,8 @@
 """An ONNX graph as a network: which axes hold what, and which lengths it is right for."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from itertools import product
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +21,8 @@ from raspwire.compiler.frontends.model.onnx.places import (
     Sheet,
     Unsupported,
 )
-from raspwire.compiler.frontends.model.onnx.reductions import NeedsPositions
+from raspwire.compiler.frontends.model.onnx.reductions import FoundPatches, NeedsPositions
+from raspwire.compiler.frontends.model.onnx.trials import Trial, trials_for
 from raspwire.compiler.frontends.model.onnx.walk import (
     EXPORT,
     LARGEST_VALUE,
@@ -33,43 +34,34 @@ from raspwire.compiler.frontends.options import NoMaxLen
 from raspwire.compiler.frontends.tensors.network import StepNetwork
 from raspwire.compiler.frontends.tensors.tensor import Tensor, step_of
 
-_ROWS = {3: ["bnc", "nbc", "bcn"], 2: ["nc", "bn"]}
-_TOKENS = {2: ["bn", "nb"], 1: ["n"]}
-"""By the rank of the input: where the batch, the positions and the channels may be."""
 _USUAL_INPUTS: dict[str, Callable[[Array], Array]] = {
     "attention_mask": np.ones_like,
     "token_type_ids": np.zeros_like,
     "position_ids": np.array,
 }
 """What they are for a frame with no padding, from its positions."""
-_FEATURES_FIRST = "it takes features x positions, but frames here are positions x features"
-
-
-@dataclass(frozen=True)
-class _Trial:
-    axes: str
-    frames: int
-    length: int
-    lead: int = 0
 
 
 def read_onnx(path: Path, weight_bits: int, length: int) -> tuple[StepNetwork, Framing, list[str]]:
     """`length` is for a graph that leaves it open, or 0. The strings are warnings."""
     graph = _Graph(path, *read_proto(path, weight_bits))
-    trials, errors = graph.trials(length), []
-    for trial in trials:
+    errors: list[RaspwireError] = []
+    for trial in graph.trials(length):
         try:
-            network, framing = graph.imported(trial)
+            network, framing = graph.imported(trial := graph.settled(trial))
+        except NoMaxLen:
+            if not errors:
+                raise
+            continue
         except RaspwireError as error:
             errors.append(error)
             continue
-        if trial.axes != trials[0].axes and all(x.kind != "attention" for x in network.steps):
+        if errors and trial.axes and all(step.kind != "attention" for step in network.steps):
             continue  # Nothing else shows which axis has the positions.
         holds = graph.holds_for_shorter(replace(trial, lead=framing.lead), network)
         if holds is None:
             holds = not framing.lead and all(step.is_causal for step in network.steps)
-        doubts = [_FEATURES_FIRST] * (trial.axes == "bcn") + graph.doubts
-        return network, replace(framing, is_exact=not holds), doubts
+        return network, replace(framing, is_exact=not holds), graph.doubts
     raise errors[0]
 
 
@@ -96,28 +88,43 @@ class _Graph:
         self._shape = [max(axis.dim_value, 0) for axis in kind.shape.dim]
         self._takes_tokens = kind.elem_type in (onnx.TensorProto.INT32, onnx.TensorProto.INT64)
 
-    def trials(self, length: int) -> list[_Trial]:
-        """Only the right axes give attention within each frame. With one frame, others might."""
-        found, is_open = [], False
-        orders = (_TOKENS if self._takes_tokens else _ROWS).get(len(self._shape), [])
-        for frames, axes in product((2, 1), orders):
-            sizes = {"b": 1, "c": 1} | dict(zip(axes, self._shape, strict=True))
-            if sizes["c"] and (sizes["n"] or length):
-                found.append(_Trial(axes, sizes["b"] or frames, sizes["n"] or length))
-            elif sizes["c"] and axes == orders[0]:
-                is_open = True
-        if is_open:
-            raise NoMaxLen(f"{self._path} takes frames of any length", "give --max-len")
-        if not found:
+    def trials(self, length: int) -> list[Trial]:
+        if not (found := trials_for(self._shape, self._takes_tokens, length)):
             raise RaspwireError(
                 f"the input of {self._path} has the shape {[size or '?' for size in self._shape]}",
-                "export a model of frames x positions tokens, or frames x positions x features",
+                "export a model of frames x positions tokens, or of frames of one shape",
             )
-        is_one_frame = self._shape[1:2] == [1] and self._shape[0] != 1
-        return sorted(dict.fromkeys(found), key=lambda x: is_one_frame and x.axes[:2] != "nb")
+        return found
 
-    def imported(self, trial: _Trial) -> tuple[StepNetwork, Framing]:
-        sheet = Sheet(trial.frames, trial.lead + trial.length)
+    def settled(self, trial: Trial) -> Trial:
+        if not trial.length:
+            raise NoMaxLen(f"{self._path} takes frames of any length", "give --max-len")
+        if trial.axes:
+            return trial
+        self._check_size(size := math.prod(trial.shape))
+        whole = replace(trial, patches=np.arange(size)[None])
+        try:
+            self.imported(whole, seeks_patches=True)
+        except FoundPatches as found:
+            patches = found.patches
+        else:
+            return whole
+        if len(np.unique(patches)) < patches.size or patches.max() >= size:
+            raise RaspwireError(
+                f"the first matrix of {self._path} takes patches that overlap",
+                "cut the frames into patches before the model, and export the rest",
+            )
+        return replace(whole, length=len(patches), patches=patches)
+
+    def _check_size(self, elements: int) -> None:
+        if elements > LARGEST_VALUE:
+            raise LimitError(
+                f"the input of {self._path} is over the limit of {LARGEST_VALUE:,} elements",
+                "export it for one frame, of fewer positions",
+            )
+
+    def imported(self, trial: Trial, seeks_patches: bool = False) -> tuple[StepNetwork, Framing]:
+        sheet = Sheet(trial.frames, trial.lead + trial.length, seeks_patches)
         operations = Operations(sheet, self._opset, trial.lead)
         scope = self._constants | self._inputs(trial, operations)
         try:
@@ -132,13 +139,13 @@ class _Graph:
             reason = error.args[0]
         raise RaspwireError(f"cannot import the result of {self._path}: {reason}", OUTSIDE)
 
-    def _inputs(self, trial: _Trial, operations: Operations) -> dict[str, Operand]:
-        sheet, width = operations.sheet, dict(zip(trial.axes, self._shape, strict=True)).get("c", 1)
-        if sheet.sites * width > LARGEST_VALUE:
-            raise LimitError(
-                f"the input of {self._path} is over the limit of {LARGEST_VALUE:,} elements",
-                "export it for one frame, of fewer positions",
-            )
+    def _inputs(self, trial: Trial, operations: Operations) -> dict[str, Operand]:
+        sheet, width = (
+            operations.sheet,
+            dict(zip(trial.axes, self._shape, strict=False)).get("c", 1),
+        )
+        width = width if trial.patches is None else trial.patches.shape[1]
+        self._check_size(max(sheet.sites * width, trial.frames * math.prod(trial.shape)))
         sheet.name, sheet.node = "input", "the input"
         if self._takes_tokens:
             channels = sheet.add_unfinished(1, "its tokens are used other than in an embedding")
@@ -146,7 +153,14 @@ class _Graph:
         else:
             channels = sheet.add(Tensor.of_rows(width))
         sites = np.arange(sheet.sites).reshape(trial.frames, -1, 1)[:, trial.lead :]
-        ids = np.einsum(f"bnc->{trial.axes}", sheet.placed(channels, sites).ids)
+        ids = sheet.placed(channels, sites).ids
+        if trial.patches is None:
+            ids = np.einsum(f"bnc->{trial.axes}", ids)
+        else:
+            spare = sheet.add_unfinished(1, "it is read outside the patches of the first matrix")
+            flat = sheet.placed(spare.repeat(math.prod(trial.shape)), sites[:, 0]).ids
+            flat[:, trial.patches] = ids
+            ids = flat.reshape(-1, *trial.shape)
         inputs: dict[str, Operand] = {self._input: Placed(ids)}
         for value in self._usual:
             kind = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
@@ -155,7 +169,7 @@ class _Graph:
         return inputs
 
     def _network(
-        self, trial: _Trial, sheet: Sheet, result: Operand | None
+        self, trial: Trial, sheet: Sheet, result: Operand | None
     ) -> tuple[StepNetwork, Framing]:
         if not isinstance(result, Placed):
             raise Unsupported("it is not a vector for each position, or for each frame")
@@ -174,9 +188,9 @@ class _Graph:
         for step in network.steps:
             if step.kind == "unfinished":
                 step.rule()
-        is_pooled = not rest and sheet.length > 1
+        is_pooled = not rest and (sheet.length > 1 or not trial.axes)
         rank = len(shape) - (
-            "b" in trial.axes or (is_pooled and shape[:1] == (1,) and len(shape) > 1)
+            trial.axes not in ("n", "nc") or (is_pooled and shape[:1] == (1,) and len(shape) > 1)
         )
         has_channels = len(output) > 1 or rank > (not is_pooled)
         framing = Framing(
@@ -186,12 +200,16 @@ class _Graph:
             is_pooled=is_pooled,
             is_one=is_pooled and rank == has_channels,
             has_channels=has_channels,
+            shape=trial.shape or None,
+            patches=trial.patches,
         )
         return network, framing
 
-    def holds_for_shorter(self, trial: _Trial, network: StepNetwork) -> bool | None:
+    def holds_for_shorter(self, trial: Trial, network: StepNetwork) -> bool | None:
         """Whether the graph, where it leaves the length open, gives the same as `network` for some
         shorter frames. The length may have gone into a constant. None if the graph does not say."""
+        if not trial.axes:
+            return False
         if self._shape[trial.axes.index("n")] or trial.length <= 2:
             return None
         random, (width, tokens, _) = RandomState(0), network.intake

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from raspwire.compiler.frontends.model.onnx import attention, reductions
 from raspwire.compiler.frontends.model.onnx.algebra import ChannelAlgebra
@@ -20,7 +21,7 @@ Attributes: TypeAlias = Mapping[str, Any]
 
 _FLOAT_TYPES = 1, 10, 11, 16
 _CURVES: dict[str, Curve] = {"Relu": "relu", "Tanh": "tanh", "Sigmoid": "sigmoid"}
-_LOGITS = "export the model without its last softmax: the largest logit is the same class"
+_LOGITS = "export it without its last softmax, which changes no class; pool by mean or class token"
 
 
 def elements(x: Operand) -> Array:
@@ -223,14 +224,21 @@ class Operations:
         self, attributes: Attributes, x: Operand, weight: Operand, bias: Any = None
     ) -> Operand:
         kernel = _constant(weight)
-        steps = *kernel.shape[2:], *attributes.get("strides", ()), attributes.get("group", 1)
-        if kernel.ndim != 3 or set(steps) != {1} or any(attributes.get("pads", ())):
-            raise Unsupported(
-                "only a convolution over one position is a matrix",
-                "cut the input into patches first, and project each with nn.Linear",
-            )
-        product = self._matmul(kernel[..., 0], x)
-        return product if bias is None else self._plus(product, _constant(bias)[:, None])
+        axes, steps = tuple(range(2, kernel.ndim)), attributes.get("strides", ())
+        is_plain = {attributes.get("group", 1), *attributes.get("dilations", ())} == {1}
+        is_padded = (
+            any(attributes.get("pads", ())) or attributes.get("auto_pad", b"")[:4] == b"SAME"
+        )
+        if is_padded or not is_plain:
+            raise Unsupported("only a convolution that cuts its input into patches is a matrix")
+        windows = sliding_window_view(_placed(x).ids, kernel.shape[2:], axes)
+        windows = np.moveaxis(
+            windows[:, :, *(slice(None, None, step) for step in steps)], 1, len(axes) + 1
+        )
+        patches = Placed(windows.reshape(*windows.shape[: len(axes) + 1], -1))
+        product = self._matmul(patches, kernel.reshape(len(kernel), -1).T)
+        product = product if bias is None else self._plus(product, bias)
+        return Placed(np.moveaxis(elements(product), -1, 1))
 
     def _softmax(self, attributes: Attributes, x: Operand) -> Operand:
         if not isinstance(x, Scores):

@@ -33,8 +33,9 @@ class Sheet:
     """Numbers the channels of all tensors. A channel times a constant has a number of its own, so
     that the constant can end up wherever it costs nothing."""
 
-    def __init__(self, frames: int, length: int) -> None:
+    def __init__(self, frames: int, length: int, seeks_patches: bool = False) -> None:
         self.length, self.sites = length, frames * length
+        self.seeks_patches = seeks_patches
         self.name = self.node = ""
         """For new tensors and for errors: the value and the node being made."""
         self._roots: list[Tensor] = []
@@ -72,6 +73,10 @@ class Sheet:
         self._root, self._channel = np.append(self._root, roots), np.append(self._channel, channels)
         self._gain = np.append(self._gain, gains)
         return np.arange(start, len(self._root))
+
+    def places(self, channels: Channels) -> Channels:
+        """Of each, in its own tensor."""
+        return self._channel[channels]
 
     def gains(self, channels: Channels) -> Floats:
         return self._gain[channels]

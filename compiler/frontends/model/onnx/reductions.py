@@ -26,6 +26,13 @@ class NeedsPositions(Exception):
         self.count = count
 
 
+class FoundPatches(Exception):
+    """The first matrix has been applied to a frame that was taken for one long row."""
+
+    def __init__(self, patches: Channels) -> None:
+        self.patches = patches
+
+
 def over_channels(sheet: Sheet, x: Placed, rule: Callable[[Channels], Channels]) -> Placed:
     """`rule` is applied once for each set of channels, such as those of a head."""
     channels, sites = sheet.parts(x.ids)
@@ -35,11 +42,16 @@ def over_channels(sheet: Sheet, x: Placed, rule: Callable[[Channels], Channels])
 
 def linear(sheet: Sheet, x: Placed, weight: Floats) -> Placed:
     """`weight` has a row for each output."""
+    if sheet.seeks_patches:
+        raise FoundPatches(distinct_rows(sheet.places(x.ids // sheet.sites))[0])
     if not is_same_in_all(x.ids % sheet.sites, -1):
         x = Placed(sheet.gathered([x.ids])[0])
     if is_same_in_all(x.ids % sheet.sites, -1):
         return over_channels(sheet, x, lambda row: sheet.add(sheet.tensor(row).linear(weight)))
-    return _over_positions(sheet, x, lambda *row: _flattened(sheet, weight, *row))
+    channels, sites = sheet.parts(x.ids)
+    last = (same_in_all(sites // sheet.length, -1)[..., None] + 1) * sheet.length - 1
+    row = (same_in_all(y.reshape(-1, y.shape[-1]), 0) for y in (channels, sites % sheet.length))
+    return sheet.placed(_flattened(sheet, weight, *row), last)
 
 
 def _flattened(sheet: Sheet, weight: Floats, channels: Channels, positions: Channels) -> Channels:
@@ -52,16 +64,6 @@ def _flattened(sheet: Sheet, weight: Floats, channels: Channels, positions: Chan
     products = sheet.tensor(used).linear(blocks.swapaxes(1, 2).reshape(-1, len(used))) * own
     share = products.linear(np.tile(np.eye(outputs), length))
     return sheet.scaled(sheet.add(share.pool("mean")), length)
-
-
-def _over_positions(
-    sheet: Sheet, x: Placed, rule: Callable[[Channels, Channels], Channels]
-) -> Placed:
-    """`rule` takes the channels and positions of a row. Its results are at the last position."""
-    channels, sites = sheet.parts(x.ids)
-    last = (same_in_all(sites // sheet.length, -1)[..., None] + 1) * sheet.length - 1
-    rows, which = distinct_rows(np.concatenate([channels, sites % sheet.length], axis=-1))
-    return sheet.placed(np.stack([rule(*np.split(row, 2)) for row in rows])[which], last)
 
 
 def reduced(algebra: ChannelAlgebra, x: Placed, is_max: bool) -> Placed:

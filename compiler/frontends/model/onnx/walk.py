@@ -15,7 +15,7 @@ from onnx.reference import ReferenceEvaluator
 from raspwire.compiler.errors import LimitError, RaspwireError
 from raspwire.compiler.frontends.model.onnx.operations import Operand, Operations, elements
 from raspwire.compiler.frontends.model.onnx.places import OUTSIDE, Array, Unsupported
-from raspwire.compiler.frontends.model.onnx.reductions import NeedsPositions
+from raspwire.compiler.frontends.model.onnx.reductions import FoundPatches, NeedsPositions
 
 EXPORT = "export it again with torch.onnx.export(model.eval(), (x,), FILE)"
 LARGEST_VALUE = 1 << 24
@@ -57,7 +57,7 @@ class Walk:
             except Unsupported as error:
                 reason, remedy = (*error.args, OUTSIDE)[:2]
                 raise RaspwireError(f"cannot import {where}: {reason}", remedy) from None
-            except NeedsPositions:
+            except (NeedsPositions, FoundPatches):
                 raise
             except RaspwireError as error:
                 raise type(error)(f"at {where}: {error.message}", error.remedy) from None

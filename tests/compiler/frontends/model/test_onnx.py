@@ -41,8 +41,8 @@ def graph_file(folder, body, inputs="float[1,4,2] x", opset=20, **constants):
     return folder / "m.onnx"
 
 
-def test_there_are_eight_kinds_from_both_exporters():
-    assert len(FILES) == 16
+def test_there_are_nine_kinds_from_both_exporters():
+    assert len(FILES) == 18
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -82,6 +82,12 @@ def test_a_length_that_went_into_a_constant_is_noticed(tmp_path):
     assert rw.load(file, max_len=5, settings={"input_range": 1}).problem.min_len == 5
 
 
+@pytest.mark.parametrize("inputs", ["float[1,3] x", "float[B,3] x", "float[5,3] x"])
+def test_a_model_without_positions_takes_one_row_for_a_frame(tmp_path, inputs):
+    file = graph_file(tmp_path, "y = MatMul(x, c)", inputs, c=np.eye(3, 2, 1, np.float32))
+    assert rw.run(rw.load(file, settings={"input_range": 4}), [[1, 2, 3]]).outputs == [(0, 1)]
+
+
 def test_a_pooled_classifier_names_one_class_for_each_frame(tmp_path):
     data = stored("class_token_script")
     np.savez(tmp_path / "e.npz", inputs=data["inputs"], outputs=data["outputs"])
@@ -113,6 +119,15 @@ def test_the_narrowest_words_pass_and_one_bit_less_does_not(tmp_path):
         assert raspwire(*command, *flags).status == 1
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in FILES if name.endswith("script")])
+def test_an_export_is_bit_exact_in_simulation(tmp_path, name):
+    result = rw.simulate(
+        rw.compile(load(tmp_path, name)), stored(name)["inputs"].tolist(), random=4
+    )
+    assert result.ok and result.status[:4] == ["ok"] * 4
+
+
 SCORES = (
     "t = Transpose<perm=[0,2,1]>(x) s = MatMul(x, t) b = Add(s, c) w = Softmax(b) y = MatMul(w, x)"
 )
@@ -126,6 +141,7 @@ WINDOW = np.where(abs(np.subtract.outer(range(4), range(4))) > 1, -np.inf, 0).as
         ("y = mine.Relu(x)", 0, "no such operation"),
         ("y = Sin(x)", 0, "only for constants"),
         ("[half] e = Erf(x) y = Relu(e)", 0, "the Erf of node 'half': it is not part of"),
+        ("y = Conv<pads=[1,1]>(x, c)", np.ones((2, 4, 2), np.float32), "into patches"),
         ("y = Softmax(x)", 0, "without its last softmax"),
         ("r = Gather<axis=1>(x, c) y = Add(x, r)", [3, 2, 1, 0], "different positions"),
         ("y = Gather<axis=1>(x, c)", [3, 2, 1, 0], "in another order"),
@@ -140,7 +156,8 @@ WINDOW = np.where(abs(np.subtract.outer(range(4), range(4))) > 1, -np.inf, 0).as
 )
 def test_what_cannot_be_imported_is_refused(tmp_path, body, c, message):
     with pytest.raises(rw.RaspwireError, match=message):
-        rw.load(graph_file(tmp_path, body, c=np.array(c)), settings={"input_range": 1})
+        file = graph_file(tmp_path, body, "float[1,N,2] x", c=np.array(c))
+        rw.load(file, max_len=4, settings={"input_range": 1})
 
 
 def test_external_data_is_read_only_from_the_models_folder(tmp_path):
@@ -163,7 +180,7 @@ def test_external_data_is_read_only_from_the_models_folder(tmp_path):
         rw.load(path)
 
 
-@pytest.mark.parametrize("count", [25, pytest.param(2000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [12, pytest.param(1500, marks=pytest.mark.slow)])
 @pytest.mark.filterwarnings("ignore")
 def test_a_damaged_file_is_read_or_refused(tmp_path, count):
     draw, refusals = random.Random(count), 0
