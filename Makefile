@@ -51,6 +51,8 @@ fuzz: .venv/.dev simulator
 	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py verilog 300
 	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py streams 10000 --draw long
 	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py verilog 300 --draw long
+	PYTHONPATH=tests $(BIN)/python tests/fuzz/tensors.py 300
+	PYTHONPATH=tests $(BIN)/python tests/fuzz/tensors.py 100 --in-space
 	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py streams 5000 --draw streams
 	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py verilog 300 --draw streams
 	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py streams 3000 --draw endless

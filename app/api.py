@@ -107,7 +107,7 @@ def compile(
     from raspwire.compiler.design import compile_design
 
     name = module_name(top, program.name)
-    return Circuit(compile_design(program, hardware or Hardware()), name)
+    return Circuit(compile_design(program, hardware or Hardware(fold=None)), name)
 
 
 def simulate(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from math import ceil, floor
 from pathlib import Path
+from typing import Literal
 
 from amaranth.hdl import Fragment
 
@@ -82,6 +83,7 @@ def build(
     names = [*files, *board_products(flow), CORE_FILE, VIRTUAL_FILE]
     claim = claim_build_folder(folder, names, force)
     find_tools(flow.tools)
+    pick_fold = pick_fold or hardware.fold in ("auto", None)
     closed = (_close_folded if pick_fold else _close)(program, hardware, board, link, progress)
 
     interface, clock, routed = closed.design.interface, closed.clock, closed.routed
@@ -130,7 +132,7 @@ def _for_board(hardware: Hardware, board: Board, link: Link) -> Hardware:
 def _close_folded(
     program: Program, hardware: Hardware, board: Board, link: Link, progress: Progress
 ) -> _Closed:
-    def close(fold: int) -> _Closed:
+    def close(fold: int | Literal["auto"]) -> _Closed:
         return _close(program, replace(hardware, fold=fold), board, link, progress)
 
     slowest = replace(hardware, clock_mhz=hardware.clock_mhz or board.first_clock_mhz / 2)
@@ -186,7 +188,7 @@ def _close_pipelined(
                 clock = fastest_clock(board, _BACK_OFF * worst.fmax_mhz)
             except RaspwireError:
                 raise CheckFailed(missed, "raise --fold, or take a faster chip") from None
-        elif seed < _MAX_TRIES and (deeper := _deeper(design, reached, board)):
+        elif seed < _MAX_TRIES and (deeper := _deeper(design, hardware, reached, board)):
             design, core = deeper, to_verilog(deeper, CORE)
             progress(f"pipelining for {design.interface.hardware.clock_mhz:g} MHz")
         elif reached < _WITHIN_LUCK:
@@ -198,9 +200,9 @@ def _close_pipelined(
     raise CheckFailed(f"missed timing: {missed}", remedy)
 
 
-def _deeper(design: Design, reached: float, board: Board) -> Design | None:
+def _deeper(design: Design, asked: Hardware, reached: float, board: Board) -> Design | None:
     """With more pipeline stages, if that may make up for reaching only this share of the clock."""
-    hardware = design.interface.hardware
+    hardware = replace(design.interface.hardware, fold=asked.fold)
     assert hardware.clock_mhz is not None
     target = min(ceil(hardware.clock_mhz * _DEEPER / reached), HIGHEST_CLOCK_MHZ)
     deeper = compile_design(design.program, replace(hardware, clock_mhz=target), board.part)

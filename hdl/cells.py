@@ -6,7 +6,7 @@ from typing import assert_never
 from amaranth.hdl import Cat, Const, Mux, Shape, Signal, Value
 
 from raspwire.compiler.cells import logic as plain
-from raspwire.compiler.cells import state
+from raspwire.compiler.cells import state, stores
 from raspwire.compiler.cells.loops import Carry, Recurring, StateLoop
 from raspwire.compiler.cells.tables import KeyTable, Merge
 from raspwire.compiler.ir.words import Word
@@ -16,6 +16,7 @@ from raspwire.hdl import kernels, logic, memories, tables
 from raspwire.hdl.clocking import EVERY_CLOCK, Clocking
 from raspwire.hdl.logic import resized
 from raspwire.hdl.naming import staged_name
+from raspwire.hdl.parameters import LoadedWords
 
 
 class CellEmitter:
@@ -24,7 +25,7 @@ class CellEmitter:
         netlist: Netlist,
         clocking: Clocking,
         ports: Mapping[str, Value],
-        parameters: Sequence[Value],
+        parameters: LoadedWords,
         stage: int | None = None,
     ) -> None:
         """`stage` is that of every cell, if they are the logic inside another."""
@@ -32,6 +33,7 @@ class CellEmitter:
         self._ports, self._parameters = ports, parameters
         self._factors: dict[Word, Sequence[Value]] = {}
         self._products: dict[Word, Signal] = {}
+        self._memories: dict[stores.Store, memories.Ports] = {}
 
     def emit(self, word: Word, args: Sequence[Value], clock: int) -> Value:
         """At `clock` the operands of slot 0 are there or, if there are none, the cell is read."""
@@ -42,7 +44,7 @@ class CellEmitter:
             case plain.Constant(constant):
                 return Const(constant)
             case plain.Loaded(place):
-                value = self._parameters[place]
+                value = self._parameters.word(place)
             case plain.BitSlice(start):
                 value = resized(args[0], start + width)[start:] if start else args[0]
             case plain.SignBit():
@@ -90,6 +92,18 @@ class CellEmitter:
                 write = memories.Write(clocking.enable(per_token) & args[0], args[1], args[2])
                 read = memories.ram(clocking.m, words, width, site.ram_style(words), write, args[3])
                 return self._register(word, read)
+            case stores.StoreRead(store):
+                return self._register(word, self._memory(store).read(args[0]))
+            case stores.StoreWrite(store):
+                write = memories.Write(clocking.enable() & args[0], args[1], args[2])
+                self._memory(store).write(write)
+                return Const(0)
+            case stores.LoadedRam():
+                write = self._parameters.writes(clocking.m, cell.first, cell.last)
+                write = write._replace(data=self.cast(word, write.data))
+                style = site.ram_style(cell.words)
+                read = memories.ram(clocking.m, cell.words, width, style, write, args[0])
+                return self._register(word, read)
             case KeyTable():
                 return tables.key_table(clocking, self._state(word), cell, site, args, when)
             case Merge():
@@ -132,7 +146,7 @@ class CellEmitter:
         inputs = Signal(sum(leaf.width for leaf in (*update.states, *update.operands)))
         m.d.comb += inputs.eq(Cat(*states, *given))
         inner = CellEmitter(
-            netlist, self._clocking, {"data": inputs}, (), self._netlist.start(word)
+            netlist, self._clocking, {"data": inputs}, self._parameters, self._netlist.start(word)
         )
         values: dict[Word, Value] = {}
         *parts, output = netlist.cells
@@ -149,6 +163,12 @@ class CellEmitter:
         if isinstance(cell, Carry):
             return Cat(states[at] for at in cell.places)
         return Cat(map(resized, results[len(states) :], update.widths))
+
+    def _memory(self, store: stores.Store) -> memories.Ports:
+        if store not in self._memories:
+            shape = store.words, store.width, store.style(self._netlist.target)
+            self._memories[store] = memories.Ports(self._clocking.m, *shape)
+        return self._memories[store]
 
     def _state(self, word: Word) -> Signal:
         return Signal(self.shape(word), reset_less=True, name=self._name(word))

@@ -8,10 +8,10 @@ EVERY_CLOCK = Strobe(1, 0)
 
 
 class Clocking:
-    """Clock 0 is the first enabled clock after a reset."""
+    """`first` is the number of the first enabled clock after a reset."""
 
-    def __init__(self, m: Module, enable: Value) -> None:
-        self.m = m
+    def __init__(self, m: Module, enable: Value, first: int = 0) -> None:
+        self.m, self._first = m, first
         self._enables = {EVERY_CLOCK: enable}
         self._strobes: dict[Strobe, Value] = {EVERY_CLOCK: Const(1)}
         self._counters: dict[tuple[int, int, int], Signal] = {}
@@ -19,7 +19,7 @@ class Clocking:
     def strobe(self, when: Strobe) -> Value:
         if when not in self._strobes:
             due = self._strobes[when] = Signal(
-                init=when.phase == 0, name="phase_{1}_of_{0}".format(*when)
+                init=when.phase == self._first % when.period, name="phase_{1}_of_{0}".format(*when)
             )
             coming = self.counter(when.period, 1, 0) == (when.phase - 1) % when.period
             self.update(due, coming)
@@ -35,7 +35,9 @@ class Clocking:
         """Counts periods, and turns to 0 at clock `zero_at`."""
         key = modulus, period, zero_at % (modulus * period)
         if key not in self._counters:
-            count = Signal(range(modulus), init=-zero_at // period % modulus, name="count")
+            count = Signal(
+                range(modulus), init=(self._first - zero_at) // period % modulus, name="count"
+            )
             self._counters[key] = count
             wraps_unaided = modulus & (modulus - 1) == 0
             following = count + 1 if wraps_unaided else Mux(count == modulus - 1, 0, count + 1)

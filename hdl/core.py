@@ -1,18 +1,17 @@
 """A compiled design as an Amaranth component."""
 
-from collections.abc import Sequence
-from itertools import islice
-from math import prod
+from itertools import chain
 from typing import Any, TypeAlias
 
-from amaranth.hdl import Module, Signal, Value
+from amaranth.hdl import Module, Signal
 from amaranth.lib import wiring
 
+from raspwire.compiler.cells.logic import Loaded
 from raspwire.compiler.design import Design
 from raspwire.compiler.feedback.decoder import Decoder
 from raspwire.compiler.feedback.ring import Ring
 from raspwire.hdl.decoder import DecoderCore
-from raspwire.hdl.parameters import Parameters, load_port
+from raspwire.hdl.parameters import LoadedWords, Parameters, load_port, places_in_the_load
 from raspwire.hdl.ring import RingCore
 from raspwire.hdl.shell import Shell, stream_ports
 
@@ -34,8 +33,8 @@ class Core(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        parameters = Parameters(self.interface) if self.interface.parameters else None
-        m.submodules.pipeline = shell = self._datapath(parameters.words if parameters else [])
+        parameters = self._parameters() if self.interface.parameters else None
+        m.submodules.pipeline = shell = self._datapath(parameters)
         wiring.connect(m, wiring.flipped(self.i), shell.i)
         wiring.connect(m, shell.o, wiring.flipped(self.o))
         if parameters:
@@ -44,14 +43,23 @@ class Core(wiring.Component):
             self._load_between_frames(m, shell, parameters)
         return m
 
-    def _datapath(self, words: Sequence[Value]) -> _Datapath:
-        """Each pipeline is given the words of the parameters that it reads."""
-        remaining = iter(words)
-        arrays = {p: list(islice(remaining, prod(p.shape))) for p in self.interface.parameters}
-        shells = []
+    def _parameters(self) -> Parameters:
+        in_registers = [self.interface.parameter_count]
         for pipeline in self._design.pipelines:
-            own = [word for p in pipeline.interface.parameters for word in arrays[p]]
-            shells.append(Shell(pipeline.netlist, pipeline.interface, own))
+            places = list(chain(*places_in_the_load(pipeline.interface.parameters, self.interface)))
+            cells = pipeline.netlist.cells.values()
+            in_registers += [places[cell.place] for cell in cells if isinstance(cell, Loaded)]
+        return Parameters(self.interface, min(in_registers))
+
+    def _datapath(self, parameters: Parameters | None) -> _Datapath:
+        shells: list[Shell] = []
+        for pipeline in self._design.pipelines:
+            places = places_in_the_load(pipeline.interface.parameters, self.interface)
+            # Its controller takes each answer before it gives the next token.
+            is_step = isinstance(self._design.controller, Decoder) and bool(shells)
+            never_stalls = is_step and bool(pipeline.timetables)
+            words = LoadedWords(parameters, places)
+            shells.append(Shell(pipeline.netlist, pipeline.interface, words, never_stalls))
         match self._design.controller:
             case Decoder() as decoder:
                 return DecoderCore(decoder, self.interface, *shells)

@@ -15,13 +15,14 @@ from raspwire.hdl import memories
 from raspwire.hdl.cells import CellEmitter
 from raspwire.hdl.clocking import Clocking
 from raspwire.hdl.naming import SOP_ATTRIBUTE, signal_name, staged_name
+from raspwire.hdl.parameters import LoadedWords
 
 
 def emit(
     netlist: Netlist,
     clocking: Clocking,
     ports: Mapping[str, Value],
-    parameters: Sequence[Value],
+    parameters: LoadedWords,
     skid: Callable[[Value, str], Value],
 ) -> list[Value]:
     """From the input registers, by port name, to the operands of the netlist's output. Each word

@@ -19,25 +19,40 @@ class Write(NamedTuple):
 
 def _read(m: Module, memory: Memory, address: Value) -> Value:
     # Yosys folds the caller's register into the port, and then heeds `no_rw_check`.
-    m.submodules += memory
     port = memory.read_port(domain="comb")
     m.d.comb += port.addr.eq(address)
     return Value.cast(port.data)
 
 
+class Ports:
+    """A RAM whose two ports are joined at different times."""
+
+    def __init__(self, m: Module, words: int, width: int, style: Style) -> None:
+        attrs = {"ram_style": style.value, "no_rw_check": 1}
+        self._m, self._memory = m, Memory(shape=width, depth=words, init=[], attrs=attrs)
+        m.submodules += self._memory
+
+    def write(self, write: Write) -> None:
+        port = self._memory.write_port()
+        self._m.d.comb += [port.en.eq(write.enable), port.addr.eq(write.address)]
+        self._m.d.comb += port.data.eq(write.data)
+
+    def read(self, address: Value) -> Value:
+        """The caller registers the result, and has no use for a word that is being written."""
+        return _read(self._m, self._memory, address)
+
+
 def ram(m: Module, words: int, width: int, style: Style, write: Write, address: Value) -> Value:
-    """The caller registers the result, and has no use for a word that is being written."""
-    attrs = {"ram_style": style.value, "no_rw_check": 1}
-    memory = Memory(shape=width, depth=words, init=[], attrs=attrs)
-    port = memory.write_port()
-    m.d.comb += [port.en.eq(write.enable), port.addr.eq(write.address), port.data.eq(write.data)]
-    return _read(m, memory, address)
+    ports = Ports(m, words, width, style)
+    ports.write(write)
+    return ports.read(address)
 
 
 def rom(m: Module, entries: Sequence[int], width: int, address: Value) -> Value:
     """The caller registers the result."""
     init = [entry % (1 << width) for entry in entries]
     memory = Memory(shape=width, depth=len(init), init=init, attrs={"rom_style": "block"})
+    m.submodules += memory
     return _read(m, memory, address)
 
 

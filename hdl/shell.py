@@ -16,6 +16,7 @@ from raspwire.compiler.netlist.netlist import Netlist
 from raspwire.hdl.clocking import Clocking
 from raspwire.hdl.emitter import emit
 from raspwire.hdl.logic import resized
+from raspwire.hdl.parameters import LoadedWords
 
 
 def stream_ports(interface: Interface) -> dict[str, wiring.Member]:
@@ -56,7 +57,15 @@ class Shell(wiring.Component):
     i: Any
     o: Any
 
-    def __init__(self, netlist: Netlist, interface: Interface, parameters: Sequence[Value]) -> None:
+    def __init__(
+        self,
+        netlist: Netlist,
+        interface: Interface,
+        parameters: LoadedWords,
+        never_stalls: bool = False,
+    ) -> None:
+        """A pipeline whose sink `never_stalls` it is spared the enable of every register."""
+        self._never_stalls = never_stalls
         self._netlist = netlist
         self._interface = interface
         self._parameters = parameters
@@ -69,7 +78,8 @@ class Shell(wiring.Component):
         is_direct = netlist.streams.is_direct
         room = Signal(name="room", init=is_direct) if flow_control else Const(1)
         enable = Signal(name="enable") if netlist.streams.gapless or netlist.early_skid else room
-        clocking = Clocking(m, enable)
+        # `room` is low for one clock after a reset.
+        clocking = Clocking(m, Const(1), first=-1) if self._never_stalls else Clocking(m, enable)
 
         starved = Signal()  # the input register is empty in the middle of a frame
         due = clocking.strobe(Strobe(fold, fold - 1))

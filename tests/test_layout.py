@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = ["compiler", "hdl", "boards", "sim", "app"]
 STAGES = [
     "graph", "reference", "frontends", "library", "target", "interface", "ir", "lower", "optimise",
-    "widen", "cells", "schedule", "netlist", "feedback", "design", "output_kinds",
+    "widen", "cells", "schedule", "netlist", "folding", "feedback", "design", "output_kinds",
 ]  # fmt: skip
 """Of the compiler. Each may import only those before it."""
 

@@ -119,7 +119,6 @@ def build(
         link.chosen(),
         attached,
         terminal.progress,
-        pick_fold=hardware.fold is None,
         force=force,
     )
 

@@ -107,6 +107,15 @@ def _max_len(text: str | None) -> int | None:
         ) from None
 
 
+def _fold(text: str | None) -> int | Literal["auto"] | None:
+    if text is None or text.strip().lower() == "auto":
+        return None if text is None else "auto"
+    try:
+        return int(text)
+    except ValueError:
+        raise RaspwireError(f"cannot fold by {text:.40}", "give a whole number, or auto") from None
+
+
 def _unicode(argument: str) -> str:
     """In an ASCII locale, Python leaves the other bytes of an argument undecoded."""
     try:
@@ -131,7 +140,10 @@ class HardwareOptions:
         _hardware("--lanes", "Tokens per clock: 1 by default, or all for a frame."),
     ] = "1"
     fold: Annotated[
-        int | None, _hardware("--fold", "Take K clocks a token, in less area.", "K")
+        str | None,
+        _hardware(
+            "--fold", "Take K clocks a token, in less area; auto takes the fewest that fit.", "K"
+        ),
     ] = None
     clock: Annotated[float | None, _hardware("--clock", "The clock to aim for.", "MHZ")] = None
     family: Annotated[
@@ -152,7 +164,7 @@ class HardwareOptions:
     def hardware(self) -> Hardware:
         return Hardware(
             lanes="all" if self.lanes == "all" else int(self.lanes),
-            fold=1 if self.fold is None else self.fold,
+            fold=_fold(self.fold),
             clock_mhz=self.clock,
             family=self.family or Hardware.family,
             checked=not self.unchecked,

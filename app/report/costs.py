@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from raspwire.compiler.cells.logic import Rom
 from raspwire.compiler.design import Design
+from raspwire.compiler.ir.terms import PRODUCTS
 from raspwire.compiler.ir.words import Word, WordOp
 from raspwire.compiler.netlist.cells import cell_of, is_wiring
 from raspwire.compiler.netlist.netlist import Netlist
@@ -36,6 +37,7 @@ _KERNELS: dict[object, str] = {
 _PARTS = {
     "key table": ("scan", "segmented scan", "shift", "gather"),
     "partial sort": ("gather",),
+    "array": ("in time",),
     "window": ("shift", "gather"),
 }
 """What each of these is built with, and so goes without saying."""
@@ -87,6 +89,11 @@ def costs(pipeline: Design, program: Outline) -> dict[Statement | None, Statemen
     for word in pipeline.module.words:
         if kernel := _kernel(word):
             found[program.owners.get(word.origin)].kernels[kernel] += 1
+    for table in pipeline.timetables:
+        for term in table.layout.work.tensors.terms:
+            if term.args:
+                kernel = "array" if term.op in PRODUCTS else "in time"
+                found[program.owners.get(term.origin)].kernels[kernel] = 1
     for origin, kernel, obstacle in pipeline.module.remarks:
         cost = found[program.owners.get(origin)]
         if obstacle is None and cost.kernels:

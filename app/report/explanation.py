@@ -12,6 +12,7 @@ from raspwire.compiler.lower.program import lowered_values
 from raspwire.compiler.optimise.chooser import KernelChooser
 from raspwire.report.advice import advice
 from raspwire.report.costs import StatementCost, Usage, costs
+from raspwire.report.machines import MachineReport
 from raspwire.report.ranges import Range, proven_range
 from raspwire.report.statements import Outline, Statement, outline, stage_titles
 from raspwire.report.tensors import TensorRow, tensor_rows
@@ -105,7 +106,7 @@ class Explanation:
             if self.costliest
             else []
         )
-        if found and (rest := 1 - sum(self.shares.values())) > 0.5:
+        if found and not self.machines and (rest := 1 - sum(self.shares.values())) > 0.5:
             found.append(f"Ports, guards and control take {rest:.0%}, which no line changes much.")
         return found
 
@@ -131,6 +132,14 @@ class Explanation:
         spans = [(e.statement.text, *e.cost.clocks) for e in stage.entries if e.cost.clocks]
         return tensor_rows(stage.pipeline.program, spans)
 
+    @cached_property
+    def machines(self) -> list[MachineReport]:
+        return [
+            MachineReport(table, stage.outline.owners)
+            for stage in self.stages
+            for table in stage.pipeline.timetables
+        ]
+
     @property
     def rate(self) -> str:
         interface = self.design.interface
@@ -154,6 +163,7 @@ class Explanation:
                 for entry in stage.entries
             ],
             "overhead": _rounded(self.overhead),
+            "machines": [machine.to_json() for machine in self.machines],
             "costliest": self.costliest and self.costliest.to_json(),
             "advice": self.advice,
             **({"tensors": [row.to_json() for row in self.tensors]} if self.tensors else {}),
@@ -166,15 +176,14 @@ def _stage(title: str, pipeline: Design) -> Stage:
     cost = costs(pipeline, parts)
     netlist = pipeline.netlist
     reducer = KernelChooser(Builder(program.problem), netlist.hardware, netlist.target)
-    values = lowered_values(program, reducer)
+    values = lowered_values(program, reducer, in_time=bool(pipeline.timetables))
     users: dict[Statement, list[Statement]] = {statement: [] for statement in parts.statements}
     for statement in parts.statements:
         for operand in statement.operands:
             users[operand].append(statement)
-    entries = [
-        Entry(s, proven_range(values[node] for node in s.results), cost[s], _kernel(s, users, cost))
-        for s in parts.statements
-    ]
+    ranges = (proven_range(filter(None, map(values.get, s.results))) for s in parts.statements)
+    pairs = zip(parts.statements, ranges, strict=True)
+    entries = [Entry(s, within, cost[s], _kernel(s, users, cost)) for s, within in pairs]
     return Stage(title, pipeline, parts, entries, cost[None].usage)
 
 

@@ -31,6 +31,7 @@ def as_text(explanation: Explanation, routed: "RoutedFigures | None" = None) -> 
     ]
     lines += ["", *_tensors(explanation.tensors)] if explanation.tensors else []
     lines += ["", *explanation.loops] if explanation.loops else []
+    lines += [line for machine in explanation.machines for line in ("", *machine.lines())]
     if entry := explanation.costliest:
         statement = entry.statement
         share = explanation.shares[statement]
@@ -79,7 +80,8 @@ def _table(explanation: Explanation) -> Iterator[str]:
             rows.append([f"  {name}", *facts, *amounts(entry.cost.usage)])
     estimate, blank = explanation.design.estimate, [""] * 5
     total = Usage(estimate.luts, estimate.ffs, estimate.brams, estimate.dsps)
-    rows.append(["ports, control", *blank, *amounts(explanation.overhead)])
+    shared = "array, ports, control" if explanation.machines else "ports, control"
+    rows.append([shared, *blank, *amounts(explanation.overhead)])
     rows.append(["total", *blank, *amounts(total)])
     widths = [max(map(len, c)) for c in zip(*(r for r in rows if isinstance(r, list)), strict=True)]
     for row in rows:

@@ -8,6 +8,9 @@ from typing import TypeAlias, final
 from raspwire.compiler.cells.cell import EVERY_BIT, LUT_INPUTS, Cell, Site, Timing, Wiring
 from raspwire.compiler.target.storage import Area, Style, ram_area
 
+LARGEST_LOGIC_TABLE = 256
+"""A larger table is a ROM."""
+
 
 @final
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from fractions import Fraction
+from itertools import count
 from typing import Any, Literal
 
 from raspwire.compiler.errors import Location
@@ -165,10 +166,13 @@ class Parameter:
     frac_bits: int = 0
 
 
+_serials = count()
+
+
 class Node:
     """One operation. Nodes are compared by identity and, but for `name`, never change."""
 
-    __slots__ = ("args", "attr", "is_pair", "location", "name", "op")
+    __slots__ = ("args", "attr", "is_pair", "location", "name", "op", "serial")
 
     def __init__(
         self, op: Op, *args: "Node", attr: Any = None, location: Location | None = None
@@ -177,6 +181,8 @@ class Node:
         self.args = args
         self.attr = attr
         self.location = location
+        self.serial = next(_serials)
+        """Grows with each node made, and so orders the channels of a tensor as the source did."""
         self.name: str | None = None
         """The first variable that held it, for waveforms and reports."""
         self.is_pair: bool = op is Op.KEY or (

@@ -46,6 +46,10 @@ def _sort(node: Node) -> Hashable:
     return (node.op, node.attr) if node.op is Op.AGGREGATE else node.op
 
 
+def weights_in(nodes: Iterable[Node]) -> int:
+    return sum(len(node.args) for node in nodes if node.op is Op.DOT)
+
+
 def products_in(nodes: Iterable[Node], keys: int) -> int:
     """For each token, if a query meets this many keys."""
     return sum(

@@ -13,14 +13,16 @@ Family: TypeAlias = str
 
 HIGHEST_CLOCK_MHZ = 1000
 LANES = 1, 2, 4, 8, 16, "all"
+LARGEST_FOLD = 1 << 17
 
 
 @dataclass(frozen=True)
 class Hardware:
     lanes: int | Literal["all"] = 1
     """Tokens a beat: one of `LANES`."""
-    fold: int = 1
-    """Clocks per beat."""
+    fold: int | Literal["auto"] | None = 1
+    """Clocks per beat. "auto" takes the fewest with which the core fits the chip. None is 1 unless
+    the program is a model that is too large for that, and then "auto"."""
     clock_mhz: float | None = None
     """The clock to pipeline for. None takes the family's default."""
     family: Family = "ecp5"
@@ -41,15 +43,17 @@ class Hardware:
             raise RaspwireError(
                 f"unknown family {self.family!r}", f"use {' or '.join(reversed(families()))}"
             )
-        if not 1 <= self.fold <= 4096:
-            raise RaspwireError(f"cannot fold by {self.fold}", "give --fold from 1 to 4096")
+        if self.fold not in ("auto", None) and self.fold not in range(1, LARGEST_FOLD + 1):
+            raise RaspwireError(
+                f"cannot fold by {self.fold}", f"give --fold from 1 to {LARGEST_FOLD}, or auto"
+            )
         if self.clock_mhz is not None and not 1 <= self.clock_mhz <= HIGHEST_CLOCK_MHZ:
             raise RaspwireError(
                 f"no clock of {self.clock_mhz} MHz", f"give --clock from 1 to {HIGHEST_CLOCK_MHZ}"
             )
         if self.multipliers is not None and self.multipliers < 0:
             raise RaspwireError("the multiplier budget is negative", "give 0 or more")
-        if not self.flow_control and (self.is_serial or self.fold > 1):
+        if not self.flow_control and (self.is_serial or self.fold not in (1, None)):
             raise RaspwireError(
                 "only a core that takes a whole frame every clock can do without flow control",
                 "use --lanes all with no --fold, or drop --no-flow-control",
@@ -59,6 +63,12 @@ class Hardware:
     def is_serial(self) -> bool:
         return self.lanes != "all"
 
+    @property
+    def clocks(self) -> int:
+        """The fold, once it has been picked."""
+        assert self.fold != "auto"
+        return self.fold or 1
+
     def shape(self, problem: Problem) -> StreamShape:
         lanes = problem.max_len if self.lanes == "all" else int(self.lanes)
-        return StreamShape(lanes, self.fold, self.is_serial)
+        return StreamShape(lanes, self.clocks, self.is_serial)

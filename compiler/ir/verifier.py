@@ -10,7 +10,7 @@ _OPERANDS = {
     for count, names in enumerate(
         [
             "CONST INPUT PARAMETER INDEX LENGTH REMAINING",
-            "BELOW EQUALS TABLE NARROW KEY FINAL SORT BUBBLE MERGE_SORT",
+            "BELOW EQUALS TABLE NARROW KEY FINAL SORT BUBBLE MERGE_SORT CHANNEL",
             "MUL DIV REM REDUCE SCAN GATHER TOTAL",
             "MUX SCATTER SEGMENT_SCAN TALLY",
             "RECALL",
@@ -18,7 +18,7 @@ _OPERANDS = {
     )
     for name in names.split()
 }
-_VARIADIC = WordOp.LINEAR, WordOp.AND, WordOp.XOR, WordOp.RECUR
+_VARIADIC = WordOp.LINEAR, WordOp.AND, WordOp.XOR, WordOp.RECUR, WordOp.TENSORS
 _MASKED = {
     WordOp[name] for name in ("MUX", "REDUCE", "SCAN", "SCATTER", "SEGMENT_SCAN", "RECALL", "TALLY")
 }

@@ -48,6 +48,8 @@ class Waits:
                 return query + word.attr, 0
             case WordOp.GATHER:
                 return max(waits[0][0] + max(word.attr[1], 0), waits[1][0]), 0
+            case WordOp.TENSORS:
+                return query + word.attr.looks_ahead * last, 0
             case WordOp.SORT:
                 return query + 2 * last, 0
             case WordOp.BUBBLE:

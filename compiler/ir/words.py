@@ -93,6 +93,10 @@ class WordOp(Enum):
     TOTAL = auto()
     """(value, slot): the value at the last position with this slot. The slot is the first such
     position, and at most `attr` come after it."""
+    TENSORS = auto()
+    """Whether any term of its `attr`, a `Tensors`, fails. The operands are that one's inputs."""
+    CHANNEL = auto()
+    """The result numbered `attr` of its operand, a TENSORS."""
     BUBBLE = auto()
     """`attr` is (ignored bits, k): as SORT at the frame's last k positions, else unspecified."""
     MERGE_SORT = auto()

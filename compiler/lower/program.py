@@ -1,5 +1,6 @@
 """Lowers a program node by node, and gathers its checks."""
 
+from collections.abc import Sequence
 from itertools import accumulate
 from math import prod
 
@@ -19,38 +20,48 @@ from raspwire.compiler.lower.ports import read_token, write_feed, write_result
 from raspwire.compiler.lower.reducer import Reducer
 from raspwire.compiler.lower.scans import lower_scan
 from raspwire.compiler.lower.strings import Joined, without_a_table
+from raspwire.compiler.lower.tensors.kernel import TensorKernel
+from raspwire.compiler.lower.tensors.waves import lower_in_waves
 from raspwire.compiler.lower.tracing.calls import lower_call
 from raspwire.compiler.lower.values import Coded, Number, Numeral, Row, Value, constant
 
 
 def lower(
-    program: Program, reducer: Reducer, checked: bool, feeds: Vocabulary | None = None
+    program: Program,
+    reducer: Reducer,
+    checked: bool,
+    feeds: Vocabulary | None = None,
+    in_time: bool = False,
 ) -> Module:
     """`checked` adds the guard for tokens outside the vocabulary. With `feeds`, the output is a
-    vector that starts with a token for another pipeline: see `write_feed`."""
-    return _lowered(program, reducer, checked).module(feeds)
+    vector that starts with a token for another pipeline: see `write_feed`. Tensors that are to be
+    `in_time` become TENSORS kernels."""
+    return _lowered(program, reducer, checked, in_time).module(feeds)
 
 
-def lowered_values(program: Program, reducer: Reducer) -> dict[Node, Value]:
+def lowered_values(program: Program, reducer: Reducer, in_time: bool = False) -> dict[Node, Value]:
     """How each node is held, and so what has been proven of it."""
-    lowering = _lowered(program, reducer, checked=False)
-    return {
+    lowering = _lowered(program, reducer, checked=False, in_time=in_time)
+    in_kernels = {node: x for kernel in lowering.kernels for node, x in kernel.stand_ins()}
+    return in_kernels | {
         node: Row(value.parts) if isinstance(value, Joined) else value
         for node, value in lowering.values.items()
     }
 
 
-def _lowered(program: Program, reducer: Reducer, checked: bool) -> "_Lowering":
+def _lowered(
+    program: Program, reducer: Reducer, checked: bool, in_time: bool = False
+) -> "_Lowering":
     lowering = _Lowering(program, reducer, checked, traces=True)
     try:
-        lowering.add_nodes()
+        lowering.add_nodes(in_time)
     except LimitError as error:
         if not lowering.has_traced:
             raise
         # A table knows which values occur, and a later one may need that to stay small.
         lowering = _Lowering(program, reducer, checked, traces=False)
         try:
-            lowering.add_nodes()
+            lowering.add_nodes(in_time)
         except LimitError:
             raise error from None
     return lowering
@@ -68,21 +79,46 @@ class _Lowering:
         self.pair_checks: dict[Node, list[Check]] = {}
         """What fails among pairs counts only once an aggregate says which pairs matter."""
         self.scans: dict[Recurrence, list[Value]] = {}
+        self.kernels: list[TensorKernel] = []
+        self.origins = node_origins(program)
         self.ordered = _ordered_sops(program)
         sizes = [prod(parameter.shape) for parameter in program.parameters]
         self.load_starts = dict(zip(program.parameters, accumulate([0, *sizes]), strict=False))
 
-    def add_nodes(self) -> None:
-        origins = node_origins(self.program)
-        for node in self.program.nodes:
-            if node.op is Op.EMIT:
-                continue
-            self.b.origin = origins[node]
-            try:
+    def add_nodes(self, in_time: bool) -> None:
+        if in_time:
+            lower_in_waves(self.program, self)
+        else:
+            for node in self.program.nodes:
+                if node.op is not Op.EMIT:
+                    self.add(node)
+
+    def has(self, node: Node) -> bool:
+        return node in self.values
+
+    def enter(self, node: Node) -> None:
+        self.b.origin = self.origins[node]
+
+    def add(self, node: Node) -> None:
+        self.enter(node)
+        try:
+            self._add(node)
+        except LimitError as error:
+            location = error.location or self.b.origin.location
+            raise LimitError(error.message, error.remedy, location) from None
+
+    def new_kernel(self) -> TensorKernel:
+        def outside(node: Node) -> Value:
+            if not self.has(node):
                 self._add(node)
-            except LimitError as error:
-                location = error.location or self.b.origin.location
-                raise LimitError(error.message, error.remedy, location) from None
+            return self._held(node)
+
+        return TensorKernel(self.ctx, outside, self.load_starts)
+
+    def close(self, kernel: TensorKernel, wanted: Sequence[Node]) -> None:
+        self.kernels.append(kernel)
+        self.values |= kernel.close(wanted)
+        self.checks += self.ctx.take_checks()
 
     def module(self, feeds: Vocabulary | None) -> Module:
         result, *tests = map(self._held, self.program.results)

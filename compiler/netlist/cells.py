@@ -5,15 +5,13 @@ from typing import TypeAlias
 
 from raspwire.compiler.cells import logic
 from raspwire.compiler.cells.cell import Cell, Wiring
-from raspwire.compiler.cells.logic import LogicCell, addressed, table_logic
+from raspwire.compiler.cells.logic import LARGEST_LOGIC_TABLE, LogicCell, addressed, table_logic
 from raspwire.compiler.cells.state import InputBits, StreamCell
+from raspwire.compiler.cells.stores import StoreCell
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.words import ELEMENTWISE, Word, WordOp
 
-AnyCell: TypeAlias = LogicCell | StreamCell
-
-LARGEST_LOGIC_TABLE = 256
-"""A larger table is a ROM."""
+AnyCell: TypeAlias = LogicCell | StreamCell | StoreCell
 
 
 def cell_of(word: Word) -> AnyCell | None:
@@ -46,7 +44,7 @@ def cell_of(word: Word) -> AnyCell | None:
             return InputBits("data", word.attr)
         case WordOp.PARAMETER:
             return logic.Loaded(word.attr)
-    return word.op if isinstance(word.op, StreamCell | logic.Product) else None
+    return word.op if isinstance(word.op, StreamCell | StoreCell | logic.Product) else None
 
 
 def _sum_cell(word: Word) -> AnyCell | None:

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from raspwire.compiler.cells.logic import LARGEST_LOGIC_TABLE
 from raspwire.compiler.cells.loops import Recurring
 from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.ir.builder import Builder, inherit_name
 from raspwire.compiler.ir.words import Word, WordOp
-from raspwire.compiler.netlist.cells import LARGEST_LOGIC_TABLE, respell
+from raspwire.compiler.netlist.cells import respell
 from raspwire.compiler.netlist.mapping import map_cells
 from raspwire.compiler.netlist.netlist import Netlist
 from raspwire.compiler.netlist.verifier import verify_netlist

@@ -14,12 +14,17 @@ from raspwire.compiler.netlist.parities import share_parities
 from raspwire.compiler.netlist.products import map_products
 from raspwire.compiler.netlist.trees import map_trees
 from raspwire.compiler.schedule.streams import Streams
+from raspwire.compiler.schedule.streams import output as joint
 from raspwire.compiler.target.chips import Target
 from raspwire.compiler.traversal import post_order
 
 
 def map_cells(b: Builder, streams: Streams, target: Target, dsps: int | None) -> Streams:
     """`dsps` is the most DSP blocks to use."""
+    if streams.writes:
+        joined = replace(streams, output=joint(b, *streams.writes, streams.output), writes=())
+        *writes, output = map_cells(b, joined, target, dsps).output.args
+        return replace(streams, output=output, writes=tuple(writes))
     output = map_products(b, streams, target.dsp_bits, dsps)
     (output,) = b.rewrite([output], lambda word, args: _logic(b, respell(b, word, args)))
     output = map_trees(b, share_parities(b, output), target.lut_inputs)

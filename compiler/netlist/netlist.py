@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from math import log2
+from typing import Any
 
 from raspwire.compiler import limits
 from raspwire.compiler.cells.cell import Site, Stepped
@@ -50,18 +51,27 @@ class Netlist:
             word: [found for found in map(edge, word.args) if self.cells[found.source].is_timed]
             for word in self.timed
         }
-        budget = self._budget()
         registered = {word for word in self.timed if streams.is_direct and self._has_memory(word)}
-        pipeliner = Pipeliner(self.edges, self.cells, self.sites, registered)
+        self._pipeliner = Pipeliner(self.edges, self.cells, self.sites, self._budget(), registered)
         self.early_skid: list[Word] = []
         """What leaves a direct first stage, if the skid buffer is there and not at the output."""
-        if is_pipelined and streams.is_direct and len(self.timed) <= _MOST_ON_A_BARE_ENABLE * 4:
-            self.times = replace(pipeliner, delays=self._with_an_early_skid(target.delays)).times(
-                budget
-            )
+        if not is_pipelined:
+            self.times = dict.fromkeys(self.timed, 0)
+        elif streams.is_direct and len(self.timed) <= _MOST_ON_A_BARE_ENABLE * 4:
+            delays = self._with_an_early_skid(target.delays)
+            self.times = replace(self._pipeliner, delays=delays).times()
             self.early_skid = self._narrow_first_stage()
-        if not self.early_skid:
-            self.times = pipeliner.times(budget) if is_pipelined else dict.fromkeys(self.timed, 0)
+            if not self.early_skid:
+                self.times = self._pipeliner.times()
+
+    @cached_property
+    def times(self) -> dict[Word, int]:
+        return self._pipeliner.times()
+
+    @property
+    def loop_latencies(self) -> dict[Any, int]:
+        """The tap that each writer of a `Store` needs. With less, there are no `times`."""
+        return self._pipeliner.loop_latencies()
 
     def _budget(self) -> float:
         """For the logic of a stage, in nanoseconds."""
@@ -103,7 +113,7 @@ class Netlist:
 
     def _sites(self, periods: dict[Word, int]) -> dict[Word, Site]:
         """Only the low bits that something reads are built."""
-        wanted, widths = {self.streams.output: 1}, {}
+        wanted, widths = dict.fromkeys([*self.streams.writes, self.streams.output], 1), {}
         for word, cell in reversed(self.cells.items()):
             used = max(1, min(word.width, wanted[word]))
             widths[word] = used if cell.is_truncatable else word.width

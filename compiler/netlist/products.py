@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from raspwire.compiler.cells.logic import Product
+from raspwire.compiler.cells.logic import LARGEST_LOGIC_TABLE, Product
 from raspwire.compiler.graph.encoding import bits_for
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.words import Word, WordOp
-from raspwire.compiler.netlist.cells import LARGEST_LOGIC_TABLE, is_wiring
+from raspwire.compiler.netlist.cells import is_wiring
 from raspwire.compiler.schedule.streams import Streams
 
 _NARROWEST_ON_DSP = 4
@@ -41,14 +41,16 @@ def _signed_width(word: Word) -> int:
     return bits_for(min(word.low, -1), word.high)
 
 
-def _blocks(x: int, y: int, dsp_bits: int) -> int:
+def dsp_blocks(x: int, y: int, dsp_bits: int) -> int:
     """How many DSP products `_multiply` makes of operands of these signed widths."""
     narrow, wide = sorted((x, y))
     if narrow <= _NARROWEST_ON_DSP:
         return 0
     if wide <= dsp_bits:
         return 1
-    return _blocks(narrow, dsp_bits, dsp_bits) + _blocks(narrow, wide - dsp_bits + 1, dsp_bits)
+    return dsp_blocks(narrow, dsp_bits, dsp_bits) + dsp_blocks(
+        narrow, wide - dsp_bits + 1, dsp_bits
+    )
 
 
 def _worth_a_dsp(period: dict[Word, int], dsp_bits: int, dsps: int | None) -> set[Word]:
@@ -57,7 +59,7 @@ def _worth_a_dsp(period: dict[Word, int], dsp_bits: int, dsps: int | None) -> se
     chosen, slots = set(), Counter[int]()
     for word in sorted(products, key=lambda w: -w.args[0].width * w.args[1].width * period[w]):
         x, y = map(_signed_width, word.args)
-        wanted = slots + Counter({period[word]: _blocks(x, y, dsp_bits)})
+        wanted = slots + Counter({period[word]: dsp_blocks(x, y, dsp_bits)})
         if dsps is None or sum(-(-count // clocks) for clocks, count in wanted.items()) <= dsps:
             chosen.add(word)
             slots = wanted

@@ -3,6 +3,7 @@
 A position is a token or, in a module that has been widened, a beat of them.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import accumulate
 
@@ -12,10 +13,13 @@ from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.ir.builder import Builder, inherit_name
 from raspwire.compiler.ir.combining import Masked
 from raspwire.compiler.ir.keys import at_index
+from raspwire.compiler.ir.terms import Tensors
 from raspwire.compiler.ir.waits import Waits
 from raspwire.compiler.ir.words import Combiner, Module, Origin, Word, WordOp
 from raspwire.compiler.schedule.lane import Lane
 from raspwire.compiler.schedule.packing import packed
+from raspwire.compiler.schedule.machine.machine import MachineStreams, build_machine
+from raspwire.compiler.schedule.machine.timetable import Timetable
 from raspwire.compiler.schedule.pairwise import Pairwise
 from raspwire.compiler.schedule.streams import Streams, control, output, place
 from raspwire.compiler.traversal import post_order
@@ -23,18 +27,30 @@ from raspwire.compiler.traversal import post_order
 _WIDEST_SHARED_RAM = 64
 
 
-def one_lane(b: Builder, module: Module, hardware: Hardware) -> Streams:
-    return _OneLane(b, module, hardware).schedule()
+def one_lane(
+    b: Builder,
+    module: Module,
+    hardware: Hardware,
+    timetables: Mapping[Tensors, Timetable] | None = None,
+) -> Streams:
+    return _OneLane(b, module, hardware, timetables or {}).schedule()
 
 
 class _OneLane:
-    def __init__(self, b: Builder, module: Module, hardware: Hardware) -> None:
-        self.b, self.module, self.hardware = b, module, hardware
+    def __init__(
+        self,
+        b: Builder,
+        module: Module,
+        hardware: Hardware,
+        timetables: Mapping[Tensors, Timetable],
+    ) -> None:
+        self.b, self.module, self.hardware, self.timetables = b, module, hardware, timetables
+        self.machines: dict[Word, MachineStreams] = {}
         b.origin = Origin()  # the control streams belong to no statement
         self.waits = Waits(b)
         self._data_bits = hardware.shape(b.problem).lanes * b.problem.vocabulary.encoding.width
         self.wait = max(map(self.waits.of, module.roots))
-        self.lane = Lane(b, hardware.fold, gapless=self.wait > 0)
+        self.lane = Lane(b, hardware.clocks, gapless=self.wait > 0)
         self.streams: dict[Word, Word] = {}
         self.positional: dict[tuple[Word, int], Word] = {}
         self.finals: dict[tuple[int, int], list[Word]] = {}
@@ -63,7 +79,8 @@ class _OneLane:
         spills = shape.is_wide and emit == "some"
         parts = packed(lane, error, keep, fields) if spills else [lane.end, error, *keep, *fields]
         result = output(b, lane.valid, *parts)
-        return Streams(result, shape, len(keep), lane.gapless, emit is not None, spills)
+        writes = tuple(write for machine in self.machines.values() for write in machine.writes)
+        return Streams(result, shape, len(keep), lane.gapless, emit is not None, spills, writes)
 
     def stream(self, word: Word, wait: int) -> Word:
         """What depends on positions alone is computed afresh wherever it is needed."""
@@ -120,6 +137,12 @@ class _OneLane:
                     word.attr if word.op is WordOp.BUBBLE else (word.attr, lane.max_len - 1)
                 )
                 return lane.chain(unsorted, ignored, cells, lane.end)
+            case WordOp.TENSORS:
+                operands = [self.stream(arg, self.waits.of(arg)) for arg in word.args]
+                self.machines[word] = build_machine(lane, self.timetables[word.attr], operands)
+                return self.machines[word].failed
+            case WordOp.CHANNEL:
+                return self.machines[word.args[0]].results[int(word.attr)]
             case WordOp.REMAINING:
                 return lane.remaining(word.attr)
         return self._in_step(word, [self.stream(arg, wait) for arg in word.args])

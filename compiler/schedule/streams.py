@@ -34,6 +34,8 @@ class Streams:
     """Whether a slot gives a beat only if it is its frame's last, or has a bit of keep set."""
     spills: bool = False
     """Whether the slot after a valid one counts as valid too."""
+    writes: tuple[Word, ...] = ()
+    """Into the RAMs of tensors in time."""
 
     @property
     def is_direct(self) -> bool:
@@ -43,7 +45,7 @@ class Streams:
 
     @property
     def words(self) -> list[Word]:
-        return reachable([self.output])
+        return reachable([*self.writes, self.output])
 
     def periods(self) -> dict[Word, int]:
         """For each word, operands first, the clocks from one of its values to the next."""

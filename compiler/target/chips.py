@@ -82,6 +82,8 @@ class Target:
     default_dsps: int | None
     default_mhz: float
     delays: Delays
+    block_price: float = 1
+    """Over 1 where weights take most of the block RAMs, and other things should do without."""
 
     @property
     def packing(self) -> float:

@@ -40,7 +40,7 @@ class Area:
         """Mostly the share of the scarcest resource, which is what limits a chip."""
         has = target.resources
         luts = max(self.luts, self.ram_luts / target.lut_ram.most_luts if target.lut_ram else 0)
-        shares = luts / has.luts, self.ffs / has.ffs, self.brams / has.brams
+        shares = luts / has.luts, self.ffs / has.ffs, target.block_price * self.brams / has.brams
         return max(shares) + sum(shares) / 4
 
 

@@ -19,8 +19,8 @@ from raspwire.hdl.verilog.reading import Reading, Run, factors, runs
 
 _COLUMNS = 100
 _LONGEST_INLINED = 72
-_LONGEST_LOOP = 1024
-"""Some synthesis tools refuse to unroll more than 2,000 turns."""
+_WORDS_IN_A_BLOCK = 128
+"""Yosys takes time for an `initial` block that grows as the square of its length."""
 _STATE = ("register", "ram")
 _OWN_WIRE = ("*", "s>>")
 """Their meaning would depend on the width or the sign of what is round them."""
@@ -260,16 +260,16 @@ class _Printer:
             yield from ["", "  // The memories' contents at power-up", f"  integer {at};"]
         for number in rams:
             gate, name = self._gates[number], self._names[number]
-            yield "  initial begin"
-            for start in range(0, len(gate.initial), _LONGEST_LOOP):
-                words = gate.initial[start : start + _LONGEST_LOOP]
+            for start in range(0, len(gate.initial), _WORDS_IN_A_BLOCK):
+                yield "  initial begin"
+                words = gate.initial[start : start + _WORDS_IN_A_BLOCK]
                 if any(words):
                     for address, word in enumerate(words, start):
                         yield f"    {name}[{address}] = {_literal(word, gate.width)};"
                 else:
                     loop = f"for ({at} = {start}; {at} < {start + len(words)}; {at} = {at} + 1)"
                     yield f"    {loop} {name}[{at}] = {_literal(0, gate.width)};"
-            yield "  end"
+                yield "  end"
 
 
 def _always(clock: str, branches: _Branches) -> list[str]:

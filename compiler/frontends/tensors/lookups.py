@@ -21,6 +21,8 @@ from raspwire.compiler.graph.nodes import Op
 Table = tuple[int | Fraction, ...]
 
 _TWO, _HALF = Fraction(2), Fraction(1, 2)
+_LONGEST_DECAY = 8
+"""Index bits. A longer table would be a block RAM."""
 _FEWEST_STAGES = 3
 """Enough for most norms and sums of weights, which can then share one circuit."""
 _SETTLED = {"gelu": 2, "gelu_tanh": 2, "silu": 3, "tanh": 2, "sigmoid": 3}
@@ -76,10 +78,25 @@ def score_bits(rate: float, index_bits: int) -> int:
 
 
 def decay(gap: SOp, rate: float, index_bits: int) -> SOp:
-    """2^(-rate * gap), for a gap on the grid of `score_bits`. A negative gap flags the frame."""
-    table = _decays(rate, index_bits)
-    index = rw.floor(gap * _TWO ** score_bits(rate, index_bits))
-    return looked_up(table, rw.where(index < len(table), index, len(table) - 1))
+    """2^(-rate * gap), for a gap on the grid of `score_bits`. The gap must not be negative."""
+    size = 1 << index_bits
+    if index_bits <= _LONGEST_DECAY:
+        index = rw.floor(gap * _TWO ** score_bits(rate, index_bits))
+        return looked_up(_decays(rate, index_bits), rw.where(index < size, index % size, size - 1))
+    # Whole halvings are shifts, which leaves a short table: attention has one in each lane.
+    frac_bits, (mantissa, exponent) = score_bits(1, index_bits), math.frexp(rate)
+    factor = round(math.ldexp(mantissa, index_bits)) * _TWO ** (exponent - index_bits + frac_bits)
+    index = rw.floor(gap * factor + _HALF)
+    steps = looked_up(_halving(frac_bits, _weight_bits(index_bits) + 1), index % (1 << frac_bits))
+    for stage in range(index_bits - frac_bits):
+        is_halved = index // (1 << frac_bits + stage) % 2 == 1
+        steps = rw.where(is_halved, steps // (1 << (1 << stage)), steps)
+    return rw.where(index < size, (steps + 1) // 2, 0) * _TWO ** -_weight_bits(index_bits)
+
+
+@cache
+def _halving(frac_bits: int, bits: int) -> Table:
+    return tuple(round(2 ** (bits - at / (1 << frac_bits))) for at in range(1 << frac_bits))
 
 
 def _weight_bits(index_bits: int) -> int:
@@ -90,7 +107,7 @@ def _weight_bits(index_bits: int) -> int:
 def _decays(rate: float, index_bits: int) -> Table:
     gaps = np.ldexp(np.arange(1 << index_bits), -score_bits(rate, index_bits))
     table = on_a_grid(2 ** (-rate * gaps[:-1]), _weight_bits(index_bits))
-    return (*filter(None, table), Fraction(0))
+    return (*table, Fraction(0))
 
 
 def curved(x: Vector, curve: Curve, reach_bits: int, index_bits: int) -> Vector:

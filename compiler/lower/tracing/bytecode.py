@@ -23,7 +23,7 @@ from raspwire.compiler.lower.tracing.operators import (
     is_symbolic,
     natively,
 )
-from raspwire.compiler.lower.tracing.terms import Raised, Term, Unsure
+from raspwire.compiler.lower.tracing.terms import Raised, TracedTerm, Unsure
 
 NEWEST_PYTHON = (3, 14)
 """A later one may give a listed instruction another meaning."""
@@ -58,7 +58,7 @@ class Callee(Symbolic):
     """A function made during the trace, which may close over terms, or a method of a term."""
 
     function: Any
-    first: tuple[Term, ...] = ()
+    first: tuple[TracedTerm, ...] = ()
 
 
 class BytecodeRunner:
@@ -267,7 +267,7 @@ class _Activation:
             case "BINARY_OP" if (symbol := instruction.argrepr.removesuffix("=")) in _OPERATORS:
                 left, right = take(2)
                 is_in_place = symbol != instruction.argrepr
-                if is_in_place and type(left) not in (Term, bool, int, float, str, tuple):
+                if is_in_place and type(left) not in (TracedTerm, bool, int, float, str, tuple):
                     raise Unsure
                 return do(_OPERATORS[symbol], left, right)
             case "COMPARE_OP":
@@ -322,7 +322,7 @@ class _Activation:
                 raise Unsure
 
     def _attribute(self, owner: Any, name: str) -> Any:
-        if isinstance(owner, Term):
+        if isinstance(owner, TracedTerm):
             return Callee(self._do.method(owner, name), (owner,))
         return self._do(getattr, owner, name)
 

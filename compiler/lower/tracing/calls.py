@@ -19,7 +19,7 @@ from raspwire.compiler.lower.tracing import floats, samples
 from raspwire.compiler.lower.tracing.bytecode import BytecodeRunner, is_readable
 from raspwire.compiler.lower.tracing.operators import Operators, is_symbolic, natively
 from raspwire.compiler.lower.tracing.paths import Returned, explore, joined
-from raspwire.compiler.lower.tracing.terms import Term, Tracer, Unsure
+from raspwire.compiler.lower.tracing.terms import TracedTerm, Tracer, Unsure
 from raspwire.compiler.lower.values import Coded, Number, Value, words_of
 from raspwire.compiler.traversal import post_order
 
@@ -71,12 +71,12 @@ def trace(
         return None
     tracer = Tracer(ctx)
     runner = BytecodeRunner(Operators(tracer))
-    arguments = [Term(x, lambda: None) for x in operands]
+    arguments = [TracedTerm(x, lambda: None) for x in operands]
 
     def run() -> Returned:
         result = runner.call(function, [tracer.opened(x) for x in arguments], {})
         # As a last fork, a bool joins the tests before it.
-        is_bool = isinstance(result, Term) and _holds_bools(result.value)
+        is_bool = isinstance(result, TracedTerm) and _holds_bools(result.value)
         return _returned(tracer, tracer.decide(result) if is_bool else result)
 
     try:
@@ -108,7 +108,7 @@ def _returned(tracer: Tracer, x: Any) -> Returned:
         x = atom
     if isinstance(x, tuple | list):
         return tuple(_returned(tracer, part) for part in x)
-    if not isinstance(x, Term):
+    if not isinstance(x, TracedTerm):
         raise Unsure
     if isinstance(x.value, Number) and floats.is_recovered(x.value):
         return x

@@ -20,7 +20,7 @@ from raspwire.compiler.lower import coded
 from raspwire.compiler.lower.tracing import floats
 from raspwire.compiler.lower.tracing.terms import (
     Raised,
-    Term,
+    TracedTerm,
     Tracer,
     Unsure,
     is_plain,
@@ -72,7 +72,7 @@ class Items(Symbolic):
 
 
 def is_symbolic(x: object) -> bool:
-    return isinstance(x, Term | Symbolic | Accessors) or any(map(is_symbolic, _contents(x)))
+    return isinstance(x, TracedTerm | Symbolic | Accessors) or any(map(is_symbolic, _contents(x)))
 
 
 def _contents(x: Any) -> Sequence[Any]:
@@ -160,7 +160,7 @@ class Operators:
 
     def truth(self, x: Any) -> bool:
         test = self._bool(x)
-        return self._tracer.decide(test) if isinstance(test, Term) else test
+        return self._tracer.decide(test) if isinstance(test, TracedTerm) else test
 
     def items(self, x: Any) -> Iterator[Any]:
         if isinstance(x, Items):
@@ -171,7 +171,7 @@ class Operators:
             raise Unsure
         return _stepped(natively(iter, x))
 
-    def method(self, x: Term, name: str) -> Any:
+    def method(self, x: TracedTerm, name: str) -> Any:
         """To be called with `x` first."""
         found = getattr(self._tracer.type_of(x), name, None)
         if not isinstance(found, MethodDescriptorType):
@@ -187,19 +187,19 @@ class Operators:
         found = self._numbers(*xs)
         return bool(found) and all(map(floats.is_int, found))
 
-    def _bool(self, x: Any) -> Term | bool:
-        if isinstance(x, Term):
+    def _bool(self, x: Any) -> TracedTerm | bool:
+        if isinstance(x, TracedTerm):
             return self._apply(Op.TO_BOOL, x)
         return bool(natively(bool, x))  # Of what holds terms, Python reads only the length.
 
-    def _not(self, bit: Term | bool) -> Term | bool:
-        return self._apply(Op.NOT, bit) if isinstance(bit, Term) else not bit
+    def _not(self, bit: TracedTerm | bool) -> TracedTerm | bool:
+        return self._apply(Op.NOT, bit) if isinstance(bit, TracedTerm) else not bit
 
-    def _joined(self, op: Op, bits: Sequence[Any]) -> Term | bool:
+    def _joined(self, op: Op, bits: Sequence[Any]) -> TracedTerm | bool:
         decisive = op is Op.OR
         if any(bit is decisive for bit in bits):
             return decisive
-        terms = [bit for bit in bits if isinstance(bit, Term)]
+        terms = [bit for bit in bits if isinstance(bit, TracedTerm)]
         return self._apply(op, *terms) if terms else not decisive
 
     def _arithmetic(self, function: Any, x: Any, y: Any) -> Any:
@@ -289,7 +289,7 @@ class Operators:
     def _extreme(self, function: Any, *args: Any) -> Any:
         def better(best: Any, x: Any) -> Any:
             wins = self(operator.lt if function is min else operator.gt, x, best)
-            if isinstance(wins, Term) and self._numbers(x, best):
+            if isinstance(wins, TracedTerm) and self._numbers(x, best):
                 return self._apply(Op.IF, wins, x, best)
             return x if self.truth(wins) else best
 
@@ -326,7 +326,7 @@ class Operators:
 
     def _kind(self, x: Any) -> type | None:
         """`float` for every number, and None for what may compare in a way of its own."""
-        if isinstance(x, Term):
+        if isinstance(x, TracedTerm):
             return str if isinstance(x.value, Coded) and not x.value.has_numbers else float
         if _is_sequence(x):
             return type(x) if all(map(self._kind, x)) else None
@@ -346,7 +346,7 @@ class Operators:
         if type(members) is range and members.step == 1 and self._are_ints(x):
             ends = self._apply(Op.LE, members.start, x), self._apply(Op.LT, x, members.stop)
             return self._joined(Op.AND, ends)
-        is_hashed = type(members) in (set, frozenset, dict) and isinstance(x, Term)
+        is_hashed = type(members) in (set, frozenset, dict) and isinstance(x, TracedTerm)
         if not (_is_sequence(members) or is_hashed) or not self._kind([x, *members]):
             return NotImplemented
         if len(members) > _LISTED_MEMBERS and not is_symbolic(members):
@@ -368,7 +368,7 @@ class Operators:
     def _type(self, x: Any) -> type:
         if isinstance(x, Symbolic):
             raise Unsure
-        return self._tracer.type_of(x) if isinstance(x, Term) else type(x)
+        return self._tracer.type_of(x) if isinstance(x, TracedTerm) else type(x)
 
     def _is_instance(self, x: Any, classes: Any) -> bool:
         listed = classes if type(classes) is tuple else getattr(classes, "__args__", (classes,))
@@ -432,17 +432,17 @@ def _is_pure(function: Any) -> bool:
     return function in _PURE or owner is math or type(owner) in _IMMUTABLE or reads
 
 
-def _terms_in(x: Any) -> Iterator[Term]:
+def _terms_in(x: Any) -> Iterator[TracedTerm]:
     if isinstance(x, Symbolic | Accessors):
         raise Unsure
-    if isinstance(x, Term):
+    if isinstance(x, TracedTerm):
         yield x
     for part in _contents(x):
         yield from _terms_in(part)
 
 
-def _filled(x: Any, values: Mapping[Term, Any]) -> Any:
-    if isinstance(x, Term):
+def _filled(x: Any, values: Mapping[TracedTerm, Any]) -> Any:
+    if isinstance(x, TracedTerm):
         return values[x]
     if not _contents(x):
         return x

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from raspwire.compiler.ir.words import Word
 from raspwire.compiler.lower import kinds, numbers
 from raspwire.compiler.lower.context import Context
-from raspwire.compiler.lower.tracing.terms import Decision, Raised, Term, Tracer, Unsure
+from raspwire.compiler.lower.tracing.terms import Decision, Raised, TracedTerm, Tracer, Unsure
 from raspwire.compiler.lower.values import Number, Row, Value
 from raspwire.compiler.traversal import post_order
 
@@ -16,7 +16,7 @@ _PATHS = 256
 _FORKS = 64
 """The most on one path."""
 
-Returned: TypeAlias = Term | tuple["Returned", ...]
+Returned: TypeAlias = TracedTerm | tuple["Returned", ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +101,7 @@ def _sides(part: object) -> tuple[Any, ...]:
 
 
 def _value(result: Returned) -> Value:
-    return result.value if isinstance(result, Term) else Row(tuple(map(_value, result)))
+    return result.value if isinstance(result, TracedTerm) else Row(tuple(map(_value, result)))
 
 
 def _fold_short_circuits(ctx: Context, root: object) -> None:

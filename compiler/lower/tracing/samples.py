@@ -10,7 +10,7 @@ from raspwire.compiler.graph.atoms import Atom, identity
 from raspwire.compiler.graph.nodes import Op
 from raspwire.compiler.lower import coded
 from raspwire.compiler.lower.tracing.paths import Returned, TracedPath
-from raspwire.compiler.lower.tracing.terms import Term
+from raspwire.compiler.lower.tracing.terms import TracedTerm
 from raspwire.compiler.lower.values import Coded, Mixed, Number, Numeral, Row, Value
 from raspwire.compiler.traversal import post_order
 
@@ -19,7 +19,7 @@ _SAMPLES_PER_PATH = 4
 
 
 def agrees(
-    function: Callable[..., object], arguments: Sequence[Term], paths: Sequence[TracedPath]
+    function: Callable[..., object], arguments: Sequence[TracedTerm], paths: Sequence[TracedPath]
 ) -> bool:
     generator = random.Random(0)
     tests = (test for path in paths for test, _ in path.decisions)
@@ -46,11 +46,11 @@ def agrees(
     return True
 
 
-def _is_taken(path: TracedPath, known: dict[Term, Atom]) -> bool:
+def _is_taken(path: TracedPath, known: dict[TracedTerm, Atom]) -> bool:
     return all(bool(_atom(test, known)) == holds for test, holds in path.decisions)
 
 
-def _atom(x: Returned, known: dict[Term, Atom]) -> Atom:
+def _atom(x: Returned, known: dict[TracedTerm, Atom]) -> Atom:
     if isinstance(x, tuple):
         return tuple(_atom(part, known) for part in x)
     if x not in known:

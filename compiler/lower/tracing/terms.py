@@ -30,19 +30,19 @@ class Raised(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class TracedTerm:
     """Python would hold `to_python` of its atom, so a float is the one nearest to it."""
 
     value: Value
     meaning: Callable[..., Atom]
-    args: tuple["Term", ...] = ()
+    args: tuple["TracedTerm", ...] = ()
     """`meaning` of their atoms is its own, which lets a trace be tried on samples."""
     is_computed: bool = False
     """By arithmetic, which may have left Python with -0.0 where the atom is 0."""
 
 
 class Decision(NamedTuple):
-    test: Term
+    test: TracedTerm
     holds: bool
 
 
@@ -51,7 +51,7 @@ class Tracer:
 
     def __init__(self, ctx: Context) -> None:
         self.ctx, self.b = ctx, ctx.b
-        self._terms: dict[Hashable, Term] = {}
+        self._terms: dict[Hashable, TracedTerm] = {}
         self.start(())
 
     def start(self, choices: Sequence[bool]) -> None:
@@ -62,7 +62,7 @@ class Tracer:
         self.decisions: list[Decision] = []
         """The forks, and also the tests of which only one side was possible."""
 
-    def decide(self, test: Term) -> bool:
+    def decide(self, test: TracedTerm) -> bool:
         b = self.b
         bit = kinds.truth(b, test.value)
         sides = {True: b.all([self._reached, bit]), False: b.all([self._reached, b.not_(bit)])}
@@ -82,24 +82,24 @@ class Tracer:
         key: Hashable,
         value: Callable[[], Value],
         meaning: Callable[..., Atom],
-        *args: Term,
+        *args: TracedTerm,
         is_computed: bool = False,
-    ) -> Term:
+    ) -> TracedTerm:
         if (key, args) not in self._terms:
             is_computed = is_computed or any(arg.is_computed for arg in args)
-            self._terms[key, args] = Term(value(), meaning, args, is_computed)
+            self._terms[key, args] = TracedTerm(value(), meaning, args, is_computed)
         return self._terms[key, args]
 
-    def of(self, x: Any) -> Term:
+    def of(self, x: Any) -> TracedTerm:
         """`x` is a term, a finite number, a string or None."""
-        if isinstance(x, Term):
+        if isinstance(x, TracedTerm):
             return x
         atom = from_python(x)
         return self._term(identity(atom), lambda: constant(atom), lambda: atom)
 
     def number(self, x: Any) -> Number | None:
         """None unless `x` is a plain number, or a term of them that arithmetic can take."""
-        if not isinstance(x, Term) and not (type(x) in (bool, int, float) and is_plain(x)):
+        if not isinstance(x, TracedTerm) and not (type(x) in (bool, int, float) and is_plain(x)):
             return None
         value = self.of(x).value
         if isinstance(value, Coded) and value.is_numeric and coded.common_unit(value, _UNIT_BITS):
@@ -107,7 +107,7 @@ class Tracer:
             value = self._term("number", converted, _same, self.of(x)).value
         return value if isinstance(value, Number) and floats.keeps_its_type(value) else None
 
-    def apply(self, op: Op, *operands: Any) -> Term:
+    def apply(self, op: Op, *operands: Any) -> TracedTerm:
         """An operation of the graph. The caller has branched off the cases in which it fails."""
 
         def value() -> Value:
@@ -121,7 +121,7 @@ class Tracer:
 
         return self._term(op, value, meaning, *map(self.of, operands), is_computed=True)
 
-    def table(self, key: Hashable, function: Callable[..., Atom], *args: Term) -> Term:
+    def table(self, key: Hashable, function: Callable[..., Atom], *args: TracedTerm) -> TracedTerm:
         """`function` of the atoms of some terms. It raises Impossible where no path gets."""
 
         def value() -> Value:
@@ -130,7 +130,7 @@ class Tracer:
 
         return self._term(key, value, function, *args)
 
-    def type_of(self, x: Term) -> type:
+    def type_of(self, x: TracedTerm) -> type:
         if isinstance(x.value, Coded):
             *first, last = dict.fromkeys(map(_type, x.value.atoms))
             tests = ((kind, self.table(kind, partial(_is_of_type, kind), x)) for kind in first)
@@ -143,13 +143,15 @@ class Tracer:
             )
         return next((kind for kind, test in tests if self.decide(test)), last)
 
-    def _bit(self, key: Hashable, bit: Word, meaning: Callable[..., Atom], x: Term) -> Term:
+    def _bit(
+        self, key: Hashable, bit: Word, meaning: Callable[..., Atom], x: TracedTerm
+    ) -> TracedTerm:
         return self._term(key, lambda: numbers.boolean(self.b, bit), meaning, x)
 
-    def _part(self, key: Hashable, part: Value, meaning: Callable[..., Atom], x: Term) -> Any:
+    def _part(self, key: Hashable, part: Value, meaning: Callable[..., Atom], x: TracedTerm) -> Any:
         return self.opened(self._term(("part", key), lambda: part, meaning, x))
 
-    def opened(self, x: Term) -> Any:
+    def opened(self, x: TracedTerm) -> Any:
         """What the function sees: None, a tuple, a constant, or a term of numbers or of strings."""
         match x.value:
             case Row(elements):
@@ -170,7 +172,7 @@ class Tracer:
                 return self._opened_table(x, x.value)
         return x
 
-    def _opened_table(self, x: Term, table: Coded) -> Any:
+    def _opened_table(self, x: TracedTerm, table: Coded) -> Any:
         *first, shape = dict.fromkeys(map(_shape, table.atoms))
         if first:
             tests = (
@@ -192,7 +194,7 @@ def is_plain(x: object) -> bool:
     return x is None or type(x) in (bool, int, str)
 
 
-def may_be_minus_zero(x: Term) -> bool:
+def may_be_minus_zero(x: TracedTerm) -> bool:
     if isinstance(x.value, Number):
         return x.is_computed and not floats.is_int(x.value) and x.value.low <= 0 <= x.value.high
     assert isinstance(x.value, Coded)

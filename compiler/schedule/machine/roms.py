@@ -1,0 +1,125 @@
+"""Constant tables that are too long or too many to be left as one word each."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+from raspwire.compiler.cells.logic import LARGEST_LOGIC_TABLE
+from raspwire.compiler.graph.encoding import bits_for
+from raspwire.compiler.ir.builder import Builder
+from raspwire.compiler.ir.words import Word
+from raspwire.compiler.target.chips import Target
+from raspwire.compiler.target.storage import Area, Style, ram_area
+
+WIDEST_WORD = 216
+"""Of several fields in one RAM. The widths of block RAMs divide it."""
+
+_BITS_IN_A_LUT = 12
+"""Of a table, with the multiplexers above the LUTs."""
+_SHORTEST_COMPRESSED = 64
+_BLOCK = 4
+
+
+def table_area(words: int, width: int, target: Target) -> Area:
+    if (page := _first_page(words, width, target)) < words:
+        return (
+            table_area(page, width, target) + table_area(words - page, width, target) + Area(width)
+        )
+    if words <= LARGEST_LOGIC_TABLE:
+        return Area(words * width / _BITS_IN_A_LUT)
+    return ram_area(1 << (words - 1).bit_length(), width, Style.BLOCK, target)
+
+
+def _first_page(words: int, width: int, target: Target) -> int:
+    """A table is halved until it is logic, if that takes less of the chip than RAM. A RAM has a
+    power of two of words, and is cut where much of it would be empty."""
+    if words <= LARGEST_LOGIC_TABLE:
+        return words
+    half = 1 << (words - 1).bit_length() - 1
+    whole, used = (ram_area(size, width, Style.BLOCK, target) for size in (2 * half, words))
+    is_better_in_logic = Area(words * width / _BITS_IN_A_LUT).price(target) < used.price(target)
+    is_wasteful = (
+        4 * words <= 7 * half and whole.brams > ram_area(half, width, Style.BLOCK, target).brams
+    )
+    return half if is_better_in_logic or is_wasteful else words
+
+
+def table(b: Builder, address: Word, entries: Sequence[int], target: Target) -> Word:
+    """Unspecified past its end."""
+    address = b.assume(address, 0, len(entries) - 1)
+    page = _first_page(len(entries), bits_for(min(entries), max(entries)), target)
+    if page == len(entries):
+        return b.table(address, entries[address.low : address.high + 1])
+    pages = (
+        table(b, b.rem(address, page), part, target) for part in (entries[page:], entries[:page])
+    )
+    return b.mux(b.div(address, page), *pages)
+
+
+def tables(
+    b: Builder, address: Word, columns: Sequence[Sequence[int]], target: Target
+) -> list[Word]:
+    """Several with one address, side by side in as few RAMs as they fill."""
+    ranges = [(min(column), max(column)) for column in columns]
+    found: list[Word] = []
+    for part in word_groups(ranges):
+        rows = [0] * len(columns[0])
+        for column, bounds, start in zip(columns[part], ranges[part], _starts(ranges[part])):  # noqa: B905
+            mask = (1 << _width(bounds)) - 1
+            rows = [row | (x & mask) << start for row, x in zip(rows, column, strict=True)]
+        width = sum(map(_width, ranges[part]))
+        if width and table_area(len(rows), width, target).brams:
+            found += unpacked(b, table(b, address, rows, target), ranges[part])
+        else:
+            found += [table(b, address, column, target) for column in columns[part]]
+    return found
+
+
+def repetitive(b: Builder, address: Word, entries: Sequence[int], target: Target) -> Word:
+    """A table that is mostly runs and repeats: one of its blocks, and one of which comes when."""
+    padded = [*entries, *[entries[-1]] * (-len(entries) % _BLOCK)]
+    blocks: dict[tuple[int, ...], int] = {}
+    starts = range(0, len(padded), _BLOCK)
+    order = [blocks.setdefault(tuple(padded[at : at + _BLOCK]), len(blocks)) for at in starts]
+    if len(entries) <= _SHORTEST_COMPRESSED or 2 * len(blocks) > len(order):
+        return table(b, address, entries, target)
+    which = repetitive(b, b.div(address, _BLOCK), order, target)
+    place = b.linear([(b.seal(which), _BLOCK), (b.rem(address, _BLOCK), 1)])
+    return table(b, b.seal(place), [entry for block in blocks for entry in block], target)
+
+
+def word_groups(ranges: Sequence[tuple[int, int]]) -> list[slice]:
+    """Which fields share a word."""
+    groups, start, width = [], 0, 0
+    for at, bounds in enumerate(ranges):
+        if width and width + _width(bounds) > WIDEST_WORD:
+            groups.append(slice(start, at))
+            start, width = at, 0
+        width += _width(bounds)
+    return [*groups, slice(start, len(ranges))]
+
+
+def packed(b: Builder, fields: Sequence[Word], ranges: Sequence[tuple[int, int]]) -> Word:
+    parts = zip(fields, ranges, _starts(ranges), strict=False)
+    bits = ((b.seal(b.rem(b.seal(x), 1 << _width(r))), 1 << start) for x, r, start in parts)
+    return b.seal(b.linear(bits))
+
+
+def unpacked(b: Builder, word: Word, ranges: Sequence[tuple[int, int]]) -> list[Word]:
+    def field(start: int, low: int, high: int) -> Word:
+        if low == high:
+            return b.const(low)
+        return b.assume(b.sliced(word, start, bits_for(low, high), low < 0), low, high)
+
+    return [field(start, *bounds) for start, bounds in zip(_starts(ranges), ranges, strict=False)]
+
+
+def total_width(ranges: Sequence[tuple[int, int]]) -> int:
+    return sum(map(_width, ranges))
+
+
+def _width(bounds: tuple[int, int]) -> int:
+    return 0 if bounds[0] == bounds[1] else bits_for(*bounds)
+
+
+def _starts(ranges: Sequence[tuple[int, int]]) -> list[int]:
+    return list(accumulate(map(_width, ranges), initial=0))
