@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from math import ceil, floor
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from amaranth.hdl import Fragment
 
@@ -31,6 +31,7 @@ from raspwire.compiler.errors import CheckFailed, RaspwireError
 from raspwire.compiler.graph.program import Layout, Program
 from raspwire.compiler.interface.hardware import HIGHEST_CLOCK_MHZ, Hardware
 from raspwire.compiler.interface.manifest import Manifest
+from raspwire.compiler.interface.ports import Interface
 from raspwire.compiler.output_kinds import VERILOG
 from raspwire.compiler.target.chips import Resources
 from raspwire.hdl.link.format import WireFormat
@@ -50,12 +51,24 @@ _ROOM_FOR_DEEPER = 0.7
 
 
 @dataclass(frozen=True)
-class _Closed:
+class ChipContents:
+    """What goes on the chip."""
+
     design: Design
     core: str
     clock: Clock
     link: Link
-    routed: Routed
+
+    @property
+    def to_route(self) -> tuple[Link, Interface, str, Clock]:
+        return self.link, self.design.interface, self.core, self.clock
+
+    @property
+    def has_dsps(self) -> bool:
+        return self.design.interface.hardware.multipliers != 0
+
+
+_Closed: TypeAlias = tuple[ChipContents, Routed]
 
 
 def build(
@@ -75,43 +88,53 @@ def build(
     `pick_fold` takes the smallest fold that fits. Raises CheckFailed if the design does not fit or
     misses timing. Without `force`, only raspwire's own files are replaced.
     """
-    link, attachments = link or Uart(), attachments or Attachments()
-    hardware = _for_board(hardware, board, link)
-    flow = flow_of(board.part.family)
-    board_name, board_files = board_reference(board)
-    files = {**attachments.files, **board_files}
-    names = [*files, *board_products(flow), CORE_FILE, VIRTUAL_FILE]
-    claim = claim_build_folder(folder, names, force)
-    find_tools(flow.tools)
-    pick_fold = pick_fold or hardware.fold in ("auto", None)
-    closed = (_close_folded if pick_fold else _close)(program, hardware, board, link, progress)
-
-    interface, clock, routed = closed.design.interface, closed.clock, closed.routed
-    virtual_link = closed.link.simulated(clock)
-    platform = board.platform()
-    virtual = Fragment.get(BoardTop(board, virtual_link, interface, clock), platform)
-    files |= {**routed.files, CORE_FILE: VERILOG.seal(closed.core).encode()}
-    files[VIRTUAL_FILE] = convert(virtual, TOP, []).encode()
-    record = BuildRecord(
-        board=board_name,
-        link=closed.link.to_json(),
-        virtual_link=virtual_link.to_json(),
-        oscillator_port=oscillator_port(platform),
-        resting_ports=resting_ports(platform),
-        clock_mhz=round(clock.mhz, 3),
-        fmax_mhz=round(routed.fmax_mhz, 3),
-        resources=routed.resources,
-        bitstream=bitstream_name(flow),
-        has_own_layout=type(program.layout) is not Layout,
-        tools=routed.tools,
-        sha256={},
-    )
-    manifest = Manifest.describe(CORE, interface, closed.design.estimate)
-    manifest = replace(manifest, source=attachments.source)
-    return write_build(claim, folder, manifest, record, files, attachments.originals)
+    link = link or Uart()
+    hardware = for_board(hardware, board, link)
+    writer = BuildWriter(board, folder, attachments or Attachments(), force)
+    close = _close_folded if pick_fold or hardware.fold in ("auto", None) else _close
+    return writer.write(*close(program, hardware, board, link, progress))
 
 
-def _for_board(hardware: Hardware, board: Board, link: Link) -> Hardware:
+class BuildWriter:
+    """Making one claims the folder and finds the tools, so make it before the long work."""
+
+    def __init__(self, board: Board, folder: Path, attachments: Attachments, force: bool) -> None:
+        self._board, self._folder, self._attachments = board, folder, attachments
+        self._flow = flow_of(board.part.family)
+        self._board_name, board_files = board_reference(board)
+        self._files = {**attachments.files, **board_files}
+        names = [*self._files, *board_products(self._flow), CORE_FILE, VIRTUAL_FILE]
+        self._claim = claim_build_folder(folder, names, force)
+        find_tools(self._flow.tools)
+
+    def write(self, contents: ChipContents, routed: Routed) -> Build:
+        design, clock, attachments = contents.design, contents.clock, self._attachments
+        virtual_link, platform = contents.link.simulated(clock), self._board.platform()
+        top = BoardTop(self._board, virtual_link, design.interface, clock)
+        files = self._files | {**routed.files, CORE_FILE: VERILOG.seal(contents.core).encode()}
+        files[VIRTUAL_FILE] = convert(Fragment.get(top, platform), TOP, []).encode()
+        record = BuildRecord(
+            board=self._board_name,
+            link=contents.link.to_json(),
+            virtual_link=virtual_link.to_json(),
+            oscillator_port=oscillator_port(platform),
+            resting_ports=resting_ports(platform),
+            clock_mhz=round(clock.mhz, 3),
+            fmax_mhz=round(routed.fmax_mhz, 3),
+            resources=routed.resources,
+            bitstream=bitstream_name(self._flow),
+            has_own_layout=type(design.program.layout) is not Layout,
+            tools=routed.tools,
+            sha256={},
+        )
+        manifest = Manifest.describe(CORE, design.interface, design.estimate)
+        manifest = replace(manifest, source=attachments.source)
+        return write_build(
+            self._claim, self._folder, manifest, record, files, attachments.originals
+        )
+
+
+def for_board(hardware: Hardware, board: Board, link: Link) -> Hardware:
     if not hardware.flow_control:
         raise RaspwireError("a link must be able to stall its core", "drop --no-flow-control")
     if link.clock_mhz is not None and hardware.clock_mhz not in (None, link.clock_mhz):
@@ -165,8 +188,7 @@ def _close_pipelined(
     clock = fastest_clock(board, hardware.clock_mhz)
     progress(f"compiling for {hardware.clock_mhz:g} MHz")
     design = compile_design(program, hardware, board.part)
-    if excess := _needs(design).excess(board.part.resources, _ESTIMATE_MARGIN):
-        raise NoFit(f"the core does not fit {board.name}: by estimate it needs", excess)
+    refuse_by_estimate(design, board)
     core = to_verilog(design, CORE)
     dsps = hardware.multipliers != 0
 
@@ -178,7 +200,7 @@ def _close_pipelined(
             board, settled, interface, core, clock, dsps=dsps, seed=seed, progress=progress
         )
         if routed.meets_timing:
-            return _Closed(design, core, clock, settled, routed)
+            return ChipContents(design, core, clock, settled), routed
         worst = routed.clocks[0]
         missed = f"the design routes at {worst.fmax_mhz:.1f} MHz, short of {worst.wanted_mhz:.4g}"
         progress(missed)
@@ -207,10 +229,15 @@ def _deeper(design: Design, asked: Hardware, reached: float, board: Board) -> De
     target = min(ceil(hardware.clock_mhz * _DEEPER / reached), HIGHEST_CLOCK_MHZ)
     deeper = compile_design(design.program, replace(hardware, clock_mhz=target), board.part)
     gain = deeper.estimate.mhz / design.estimate.mhz
-    has_room = not _needs(deeper).excess(board.part.resources, _ROOM_FOR_DEEPER)
+    has_room = not needs(deeper).excess(board.part.resources, _ROOM_FOR_DEEPER)
     return deeper if has_room and gain > 1 and reached * gain >= _WITHIN_LUCK else None
 
 
-def _needs(design: Design) -> Resources:
+def refuse_by_estimate(design: Design, board: Board) -> None:
+    if excess := needs(design).excess(board.part.resources, _ESTIMATE_MARGIN):
+        raise NoFit(f"the core does not fit {board.name}: by estimate it needs", excess)
+
+
+def needs(design: Design) -> Resources:
     estimate = design.estimate
     return Resources(estimate.luts, estimate.ffs, estimate.brams, estimate.dsps)

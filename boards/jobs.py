@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
@@ -42,24 +43,40 @@ class Job:
     tools: Mapping[str, Tool]
 
     def run(self, progress: Progress = silently) -> dict[str, bytes]:
-        """The products. A cache entry is one archive, renamed into place, with checksums."""
-        entry = cache_directory("builds") / f"{self._key()}.zip"
-        try:
-            with zipfile.ZipFile(entry) as archive:
-                products = {name: archive.read(name) for name in self.products}
-        except (OSError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error):
-            products = self._make(progress, entry.with_suffix(".log"))
-            write_atomically(entry, _archive(products))
-        else:
+        """The products."""
+        if (products := self.cached()) is not None:
             progress("found in the cache")
+            return products
+        self.remember(products := self._make(progress))
         return products
 
-    def _key(self) -> str:
+    def cached(self) -> dict[str, bytes] | None:
+        """A cache entry is one archive, renamed into place, with checksums."""
+        try:
+            with zipfile.ZipFile(self._entry) as archive:
+                return {name: archive.read(name) for name in self.products}
+        except (OSError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error):
+            return None
+
+    def remember(self, products: Mapping[str, bytes]) -> None:
+        write_atomically(self._entry, _archive(products))
+
+    @property
+    def failure_log(self) -> Path:
+        """Where the log of a tool that failed is kept."""
+        return self._entry.with_suffix(".log")
+
+    @property
+    def _entry(self) -> Path:
+        return cache_directory("builds") / f"{self.key}.zip"
+
+    @cached_property
+    def key(self) -> str:
         digests = {name: digest(content) for name, content in self.files.items()}
         versions = {name: tool.version for name, tool in self.tools.items()}
         return digest(json.dumps([digests, self.commands, self.products, versions], sort_keys=True))
 
-    def _make(self, progress: Progress, failure_log: Path) -> dict[str, bytes]:
+    def _make(self, progress: Progress) -> dict[str, bytes]:
         with tempfile.TemporaryDirectory(prefix="raspwire-") as scratch:
             folder = Path(scratch)
             for name, content in self.files.items():
@@ -78,8 +95,8 @@ class Job:
                         stderr=subprocess.STDOUT,
                     )
                 if step.returncode != 0:
-                    write_atomically(failure_log, log.read_bytes())
-                    raise ToolFailed(name, log.read_text(errors="replace"), failure_log)
+                    write_atomically(self.failure_log, log.read_bytes())
+                    raise ToolFailed(name, log.read_text(errors="replace"), self.failure_log)
             return {name: (folder / name).read_bytes() for name in self.products}
 
 

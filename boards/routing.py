@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, inf
 from typing import Any, NamedTuple
 
@@ -86,9 +86,34 @@ def route_board(
     progress: Progress = silently,
 ) -> Routed:
     """Builds a bitstream round the Verilog module `CORE`, whether or not it meets timing."""
+    job = board_job(board, link, interface, core, clock, dsps=dsps, seed=seed)
+    return routed_board(board, job, _run(board.part.family, job, progress))
+
+
+def board_job(
+    board: Board,
+    link: Link,
+    interface: Interface,
+    core: str,
+    clock: Clock,
+    *,
+    dsps: bool,
+    seed: int,
+) -> Job:
     flow = flow_of(board.part.family)
-    files, commands = _plan(board, link, interface, core, clock, dsps, seed)
-    return _route(flow, files, commands, board_products(flow), progress)
+    return _job(flow, *_plan(board, link, interface, core, clock, dsps, seed), board_products(flow))
+
+
+def with_seed(job: Job, seed: int) -> Job:
+    commands = [list(command) for command in job.commands]
+    (router,) = (command for command in commands if "--seed" in command)
+    router[router.index("--seed") + 1] = str(seed)
+    return replace(job, commands=commands)
+
+
+def routed_board(board: Board, job: Job, made: Mapping[str, bytes]) -> Routed:
+    flow = flow_of(board.part.family)
+    return _routed(flow, job, made, board_products(flow))
 
 
 def synthesise_board(
@@ -128,6 +153,7 @@ def _plan(
     files = {**plan.files, **flow.retiming.inputs}
     files[f"{TOP}.ys"] += f"\n{flow.retiming.script}\n"
     commands = json.loads(files[f"build_{TOP}.json"])["commands"]
+    files = {name: content for name, content in files.items() if not name.startswith("build_")}
     return files, [flow.mended_command(command) for command in commands]
 
 
@@ -176,7 +202,8 @@ def route_core(
     ]
     files = {"core.v": verilog, "ring.v": _ring(top, ports), **flow.pinless_files}
     files |= flow.retiming.inputs
-    return _route(flow, files, commands, _logs(flow), progress)
+    job = _job(flow, files, commands, _logs(flow))
+    return _routed(flow, job, _run(family, job, progress), _logs(flow))
 
 
 def _ring(top: str, ports: Mapping[str, Any]) -> str:
@@ -201,23 +228,27 @@ def _routing_options(flow: Flow, clock_mhz: float, seed: int) -> list[str]:
     return [*timing, "--seed", str(seed), "--report", REPORT, *flow.retiming.options]
 
 
-def _route(
+def _job(
     flow: Flow,
     files: Mapping[str, str | bytes],
     commands: Sequence[Sequence[str]],
     products: Sequence[str],
-    progress: Progress,
-) -> Routed:
-    tools = find_tools(flow.tools)
-    job = Job(files, commands, [*products, *flow.retiming.files], tools)
+) -> Job:
+    return Job(files, commands, [*products, *flow.retiming.files], find_tools(flow.tools))
+
+
+def _run(family: Family, job: Job, progress: Progress) -> dict[str, bytes]:
     try:
-        made = job.run(progress)
+        return job.run(progress)
     except ToolFailed as failure:
-        raise _as_no_fit(flow, failure) or failure from None
+        raise no_fit(family, failure.log) or failure from None
+
+
+def _routed(flow: Flow, job: Job, made: Mapping[str, bytes], products: Sequence[str]) -> Routed:
     report = json.loads(made[REPORT])
     used, _ = _utilisation(flow, made[f"{flow.router}.log"].decode(errors="replace"))
-    versions = {name: tool.version for name, tool in tools.items()}
-    router = next(command for command in commands if command[0] == flow.router)
+    versions = {name: tool.version for name, tool in job.tools.items()}
+    router = next(command for command in job.commands if command[0] == flow.router)
     least_period = flow.retiming.least_period(made, router)
     kept = {name: made[name] for name in products}
     return Routed(used, _clocks(report, least_period), critical_path(report), kept, versions)
@@ -247,11 +278,12 @@ def _utilisation(flow: Flow, log: str) -> tuple[Resources, Resources]:
     return Resources(**used), Resources(**available)
 
 
-def _as_no_fit(flow: Flow, failure: ToolFailed) -> NoFit | None:
-    used, available = _utilisation(flow, failure.log)
+def no_fit(family: Family, log: str) -> NoFit | None:
+    """What the log of a tool that failed says, if that is why."""
+    used, available = _utilisation(flow_of(family), log)
     if excess := used.excess(available):
         return NoFit("the design does not fit: it needs", excess)
-    if re.search(r"ERROR: .*(legal placement|[Ff]ailed to (place|route|expand))", failure.log):
+    if re.search(r"ERROR: .*(legal placement|[Ff]ailed to (place|route|expand))", log):
         crowded = used.excess(available, margin=0.7)
         return NoFit("the chip is too full to place and route, at", crowded) if crowded else None
     return None

@@ -23,6 +23,7 @@ _COMMAND_MODULES = (
     "prove_command",
     "board_commands",
     "selftest_command",
+    "sweep_command",
     "train_command",
     "examples_command",
     "doctor",

@@ -35,6 +35,9 @@ _SECONDS_BETWEEN_REPORTS = 2
 _FRAMES_TO_FORECAST = 256
 
 BuildFolder = Annotated[Path, Argument(metavar="DIR", help="A folder that `build` wrote.")]
+BoardName = Annotated[
+    str, Option("--board", metavar="BOARD", help="One of `raspwire boards`, or FILE.py:CLASS.")
+]
 
 
 @dataclass(frozen=True)
@@ -83,10 +86,7 @@ class LinkOptions:
 def build(
     problem: ProblemOptions,
     hardware: HardwareOptions,
-    board_name: Annotated[
-        str,
-        Option("--board", metavar="BOARD", help="One of `raspwire boards`, or FILE.py:CLASS."),
-    ],
+    board_name: BoardName,
     link: LinkOptions,
     expect: ExpectOptions,
     terminal: Terminal,

@@ -12,9 +12,9 @@ Every `raspwire` line is parsed. These are not run by `make test`:
 - a synopsis, which has SOURCE, DIR or `...` in it: only its command and options are looked up;
 - what needs a board, and so never runs: `flash` without --dry-run, `send` and `selftest` without
   --virtual, and Python that makes a `Transport`, of which only the imports run;
-- what is long, and runs under the slow marker: `build`, `train`, `prove`, `send`, `selftest`,
-  `sim` outside the README and the tutorial, other programs, Python that builds, and whatever uses
-  their results.
+- what is long, and runs under the slow marker: `build`, `sweep`, `train`, `prove`, `send`,
+  `selftest`, `sim` outside the README and the tutorial, other programs, Python that builds, and
+  whatever uses their results.
 """
 
 import ast
@@ -67,7 +67,7 @@ class Step:
 
     def is_long(self, page):
         if self.kind == "raspwire":
-            long = ["build", "train", "prove", "send", "selftest"] + ["sim"] * (
+            long = ["build", "sweep", "train", "prove", "send", "selftest"] + ["sim"] * (
                 page.name not in FIRST_PAGES
             )
             return self.arguments[0] in long and not self.is_synopsis
