@@ -1,7 +1,7 @@
 """Turns a netlist into Amaranth: its cells, and the delay lines between them."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 from amaranth.hdl import Cat, Signal, Value
 

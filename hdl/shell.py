@@ -1,6 +1,5 @@
 """The stream shell: handshakes round a pipeline that advances under one registered enable."""
 
-from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any

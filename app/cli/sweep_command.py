@@ -60,8 +60,8 @@ class GridOptions:
             Hardware(lanes=count, multipliers=budget, checked=not self.unchecked)
             for count, budget in product(lanes or [1], budgets or [None])
         ]
-        folds, clocks = _listed("--fold", self.folds, int), _listed("--clock", self.clocks, float)
-        return Grid(variants, folds, clocks, self.seeds)
+        folds: list[Any] = _listed("--fold", self.folds, lambda x: x if x == "auto" else int(x))
+        return Grid(variants, folds, _listed("--clock", self.clocks, float), self.seeds)
 
 
 def _listed(option: str, texts: list[str] | None, read: Callable[[str], Value]) -> list[Value]:

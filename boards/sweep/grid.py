@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Literal, TypeAlias
 
 from raspwire.boards.build import ChipContents, for_board, needs, refuse_by_estimate
 from raspwire.boards.catalogue import Board
@@ -17,6 +18,8 @@ from raspwire.compiler.interface.hardware import Hardware
 from raspwire.compiler.target.chips import RESOURCE_NAMES, Resources
 from raspwire.hdl.link.format import WireFormat
 from raspwire.hdl.verilog import to_verilog
+
+Fold: TypeAlias = int | Literal["auto"]
 
 MOST_POINTS = 1000
 
@@ -35,7 +38,7 @@ class Grid:
 
     variants: Sequence[Hardware]
     """Whatever differs besides the fold and the clock."""
-    folds: Sequence[int] = ()
+    folds: Sequence[Fold] = ()
     clocks_mhz: Sequence[float] = ()
     seeds: int = 1
 
@@ -58,7 +61,9 @@ def settings(
     for variant in grid.variants:
         slowest = for_board(replace(variant, clock_mhz=clocks[0]), board, link)
         fastest_clock(board, clocks[0])
-        folds = sorted(set(grid.folds)) or _likely_folds(program, slowest, board, progress)
+        folds = sorted(grid.folds, key=lambda fold: 0 if fold == "auto" else fold) or _likely_folds(
+            program, slowest, board, progress
+        )
         for fold, clock in product(folds, clocks):
             found.append(for_board(replace(variant, fold=fold, clock_mhz=clock), board, link))
     return list(dict.fromkeys(found))
@@ -66,20 +71,19 @@ def settings(
 
 def _likely_folds(
     program: Program, hardware: Hardware, board: Board, progress: Progress
-) -> list[int]:
+) -> list[Fold]:
     try:
         least = fold_to_fit(lambda fold: fold, program, hardware, board.part, progress)
-        replace(hardware, fold=2 * least)
     except RaspwireError:  # which the point itself then reports
         return [1]
-    return [least, 2 * least]
+    return [least] if least == "auto" else [least, 2 * least]
 
 
 def candidates(
     program: Program, chosen: Sequence[Hardware], board: Board, link: Link
 ) -> Iterator[ChipContents | str]:
     """For each in turn, what to route or else why not. Smaller folds must come first."""
-    fitting: dict[Hardware, list[tuple[object, Resources]]] = {}
+    fitting: dict[Hardware, list[tuple[int, Resources]]] = {}
     for hardware in chosen:
         assert hardware.clock_mhz is not None
         clock = fastest_clock(board, hardware.clock_mhz)
@@ -91,16 +95,16 @@ def candidates(
             yield error.message
             continue
         need, faster = needs(design), fitting.setdefault(replace(hardware, fold=1), [])
-        better = next(
-            (fold for fold, other in faster if not _saves(need, other, board.part.resources)), None
-        )
+        own = design.interface.shape.clocks
+        rivals = (fold for fold, other in faster if not _saves(need, other, board.part.resources))
+        better = next((fold for fold in rivals if fold <= own), None)
         if clock.mhz > _CLOCK_MARGIN * design.estimate.mhz:
             yield f"by estimate it reaches {design.estimate.mhz:.0f} MHz"
         elif better is not None:
             yield f"by estimate it is hardly smaller than at fold {better}"
         else:
             if not need.excess(board.part.resources, _SURE_TO_FIT):
-                faster.append((hardware.fold, need))
+                faster.append((own, need))
             yield ChipContents(design, to_verilog(design, CORE), clock, settled)
 
 

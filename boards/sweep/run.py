@@ -105,7 +105,7 @@ def _remember(job: Job, made: Made | RaspwireError) -> None:
 
 
 def _pruned(hardware: Hardware, seed: int) -> Trial:
-    assert hardware.clock_mhz is not None and isinstance(hardware.fold, int)
+    assert hardware.clock_mhz is not None and hardware.fold is not None
     return Trial(
         hardware.lanes, hardware.fold, hardware.multipliers, hardware.clock_mhz, seed, "pruned"
     )
@@ -158,6 +158,7 @@ class _Tally:
         trial = replace(
             trial,
             status="met" if routed.meets_timing else "missed",
+            fold=contents.design.interface.shape.clocks,
             clock_mhz=round(mhz, 3),
             fmax_mhz=round(routed.fmax_mhz, 3),
             tokens_per_second=round(1e6 * mhz * _tokens_per_clock(contents.design.interface)),

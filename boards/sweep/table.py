@@ -19,7 +19,7 @@ class Trial:
     """The figures are nextpnr's, with the link; the rate is the core's, at `clock_mhz`."""
 
     lanes: int | str
-    fold: int
+    fold: int | str
     multipliers: int | None
     aim_mhz: float
     seed: int

@@ -17,9 +17,9 @@ from raspwire.compiler.ir.terms import Tensors
 from raspwire.compiler.ir.waits import Waits
 from raspwire.compiler.ir.words import Combiner, Module, Origin, Word, WordOp
 from raspwire.compiler.schedule.lane import Lane
-from raspwire.compiler.schedule.packing import packed
 from raspwire.compiler.schedule.machine.machine import MachineStreams, build_machine
 from raspwire.compiler.schedule.machine.timetable import Timetable
+from raspwire.compiler.schedule.packing import packed
 from raspwire.compiler.schedule.pairwise import Pairwise
 from raspwire.compiler.schedule.streams import Streams, control, output, place
 from raspwire.compiler.traversal import post_order

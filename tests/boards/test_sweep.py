@@ -118,7 +118,7 @@ def test_the_estimate_prunes(sweep, source, options, reason):
 
 def test_only_a_fault_of_the_tools_is_tried_again(sweep, tmp_path):
     logs = {1: "ICESTORM_LC: 6000/ 5280 113%", 2: "ERROR: out of memory"}
-    options = "--fold", 1, "--clock", 36, "--seeds", 3
+    options = "--fold", "auto", "--clock", 36, "--seeds", 3
     done = sweep(*options, tools=lambda clock, seed: logs.get(seed, 30))
     assert [row["status"] for row in rows(tmp_path / "out")] == ["no fit", "failed", "missed"]
     assert (done.status, "out of memory" in done.stderr) == (2, True)
