@@ -27,11 +27,14 @@ from raspwire.compiler.schedule.verifier import verify_streams
 from raspwire.compiler.target.chips import Target
 from raspwire.compiler.target.storage import Area
 
-_FULLEST = 0.8
+_FULLEST = 0.9
 """The share of a chip's logic past which routes get long."""
 _BITS_OF_A_WEIGHT = 9
 _FEWEST_BLOCKS_LEFT = 0.35
 """With a higher price, the weights themselves would go in logic."""
+_PRICE_CHANGE = 0.85
+_PRICE_CHANGES = 4
+_HOPELESS = 2
 _SLOWEST = 1 << 14
 _LUTS_FOR_A_PAIR_OF_BITS = 0.8
 """In a multiplier whose operands do not fill a block."""
@@ -76,10 +79,10 @@ class TimedPipeline:
     def built(self) -> tuple[Netlist, list[Timetable]]:
         fold = self._hardware.fold
         if isinstance(fold, int):
-            return self._closed([self._meeting(fold, first) for first in self._smallest], fold)
+            return self._balanced([self._meeting(fold, first) for first in self._smallest], fold)
         paths = [list(growth(first, self._fits, self._comes_round)) for first in self._smallest]
         while True:
-            netlist, tables = self._closed([self._leanest(path, paths) for path in paths], None)
+            netlist, tables = self._balanced([self._leanest(path, paths) for path in paths], None)
             growing = [path for path in paths if len(path) > 1]
             if not growing or chip_load(netlist.area, self._target) <= 1:
                 return netlist, tables
@@ -88,7 +91,7 @@ class TimedPipeline:
             path[:] = slower or path[:1]
 
     def _smallest_machine(self, kernel: Word) -> SizedMachine:
-        work, waits = cut(kernel.attr, self._target), Waits(self._b)
+        work, waits = cut(kernel.attr), Waits(self._b)
         prices = MachinePrices(work, self._hardware, self._target)
         # A smaller array would take minutes to lay out, and be too slow for anyone.
         slowest = max(self._hardware.fold if isinstance(self._hardware.fold, int) else 0, _SLOWEST)
@@ -105,9 +108,13 @@ class TimedPipeline:
         dsps = int((has.dsps if budget is None else budget) * self._share)
         in_logic = max(0, area.dsps - dsps)
         luts = in_logic * _LUTS_FOR_A_PAIR_OF_BITS * self._target.dsp_bits**2
-        logic = chip_load(Area(area.luts + luts, area.ffs + luts / 2), self._target) / _FULLEST
-        memory = area.brams / (has.brams - LINK.brams)
-        return in_logic <= max(2, dsps // 16) and max(logic, memory) <= self._share
+        loads = self._loads(area + Area(luts, luts / 2))
+        return in_logic <= max(2, dsps // 16) and max(loads) <= self._share
+
+    def _loads(self, area: Area) -> tuple[float, float]:
+        """Of the logic that can be routed, and of the block RAMs."""
+        logic = chip_load(Area(area.luts, area.ffs), self._target) / _FULLEST
+        return logic, area.brams / (self._target.resources.brams - LINK.brams)
 
     def _leanest(self, path: list[SizedMachine], paths: list[list[SizedMachine]]) -> SizedMachine:
         """The first that is as fast as the slowest machine can be."""
@@ -129,8 +136,22 @@ class TimedPipeline:
                 return in_time
         raise _too_few_clocks(fold, fastest.tightest(fold).fold)
 
-    def _closed(
+    def _balanced(
         self, machines: Sequence[SizedMachine], fold: int | None
+    ) -> tuple[Netlist, list[Timetable]]:
+        """Where a chip is short of logic or of RAMs but not of both, the price of a RAM moves."""
+        target, tries = self._target, []
+        for _ in range(_PRICE_CHANGES + 1):
+            tries.append(self._closed(machines, fold, target))
+            logic, memory = self._loads(tries[-1][0].area)
+            if (logic > 1) == (memory > 1) or max(logic, memory) > _HOPELESS:
+                break
+            change = _PRICE_CHANGE ** (1 if logic > 1 else -len(tries) / 2)
+            target = replace(target, block_price=target.block_price * change)
+        return min(tries, key=lambda built: chip_load(built[0].area, target))
+
+    def _closed(
+        self, machines: Sequence[SizedMachine], fold: int | None, target: Target
     ) -> tuple[Netlist, list[Timetable]]:
         latencies: dict[Unit, int] = {}
         around = _AROUND_A_MACHINE
@@ -138,14 +159,14 @@ class TimedPipeline:
             least = fold or 0
             if self._comes_round and not fold:
                 least = around + sum(machine.alone(latencies).end for machine in machines)
-            tables = _with_one_fold(machines, least, latencies)
+            tables = [replace(x, target=target) for x in _with_one_fold(machines, least, latencies)]
             if tables[0].fold > (fold or LARGEST_FOLD):
                 raise _too_few_clocks(fold or LARGEST_FOLD, tables[0].fold)
             hardware = replace(self._hardware, fold=tables[0].fold)
             by_kernel = {table.layout.work.tensors: table for table in tables}
             streams = one_lane(self._b, self._module, hardware, by_kernel)
             verify_streams(streams)
-            netlist = self._to_netlist(streams, hardware, self._target)
+            netlist = self._to_netlist(streams, hardware, target)
             needs = {u: n for u, n in netlist.loop_latencies.items() if u is not Shared.INPUTS}
             assumed = {
                 unit: min(t.latencies.get(unit, n) for t in tables) for unit, n in needs.items()

@@ -29,10 +29,9 @@ from raspwire.compiler.schedule.streams import Streams, output, place
 from raspwire.compiler.target.chips import Target
 from raspwire.compiler.target.storage import Area, cheapest_ram, ram_area
 
-_LINK_WORDS = 32
-_LINKS_OF_A_PORT = 1.5
-_CONTROL = Area(150, 80)
-"""Of a unit."""
+_LINKS_OF_A_PORT = 1.25
+_CONTROL = Area(35, 10)
+"""Of a burst."""
 _CLOCKS_IN_LINKS = 2
 _CLOCKS_IN_A_PRODUCT = 4
 
@@ -65,9 +64,11 @@ class _Lane:
 
 class MachinePrices:
     def __init__(self, work: Work, hardware: Hardware, target: Target) -> None:
-        self._work, self._target = work, target
+        self._work, self.target = work, target
         self._hardware = replace(hardware, fold=1)
         self.dsps = target.default_dsps if hardware.multipliers is None else hardware.multipliers
+        # With no LUT RAM, a long link takes a block RAM if one is left: only a build can tell.
+        self._link_words = 32 if target.lut_ram else 2
         self._arrays: dict[tuple[int, ...], tuple[dict[Unit, int], Area]] = {}
         cones: dict[LaneFormula, list[Cone]] = defaultdict(list)
         for (_, unit, _), terms in work.jobs.items():
@@ -86,7 +87,7 @@ class MachinePrices:
 
     def area(self, layout: LanePlan) -> Area:
         """With as many DSP blocks as it can use."""
-        total = _times(_CONTROL, len(layout.loads)) + self.array(layout)
+        total = _times(_CONTROL, len(layout.jobs)) + self.array(layout)
         for formula, lane in self._lanes.items():
             total += _times(lane.logic, layout.sizes.lanes_of(formula)) + lane.tables
         return total
@@ -106,14 +107,14 @@ class MachinePrices:
         lanes = sizes.rows * sizes.columns
         if rows := sum(len(job.opens) for job in layout.jobs if job.weights is not None):
             words = lanes * weight / roms.WIDEST_WORD
-            one = roms.table_area(rows, min(lanes * weight, roms.WIDEST_WORD), self._target)
+            one = roms.table_area(rows, min(lanes * weight, roms.WIDEST_WORD), self.target)
             total += _times(one, max(1, words))
         for cache, entries in layout.entries.items():
             keys, banks = layout.slots * (1 if cache.is_causal else 2), sizes.banks(cache)
             width = roms.total_width(field_ranges(layout, cache))
             bank = self._ram(len(entries) * rows_of_an_entry(keys, banks), width)
-            total += _times(bank + Area(width, width), banks) + self._ram(_LINK_WORDS, width)
-        blocks = dsp_blocks(vector, factor, self._target.dsp_bits)
+            total += _times(bank + Area(width, width), banks) + self._ram(self._link_words, width)
+        blocks = dsp_blocks(vector, factor, self.target.dsp_bits)
         product = vector + factor
         logic = (product + 4) * max(1, blocks) if blocks else vector * factor
         total += _times(Area(logic, 2 * logic + factor, dsps=blocks), lanes)
@@ -144,17 +145,17 @@ class MachinePrices:
         return next(widths), weight, max(weight, next(widths)), len(sources)
 
     def _ram(self, words: int, width: int) -> Area:
-        return ram_area(words, width, cheapest_ram(words, width, self._target), self._target)
+        return ram_area(words, width, cheapest_ram(words, width, self.target), self.target)
 
     def _link(self, width: int) -> Area:
-        return self._ram(_LINK_WORDS, width) + Area(width / 2 + 12, 12)
+        return self._ram(self._link_words, width) + Area(width / 2 + 4, 4)
 
     def _lane(self, formula: LaneFormula, cones: list[Cone]) -> _Lane:
         b = Builder(Problem(Vocabulary(range(2)), self._work.tensors.max_len))
         ports = _Ports(b)
         items = np.arange(len(cones))
         last_slot = np.where(items % 2, self._work.tensors.max_len - 1, 0)
-        lane = FormulaLane(b, ports, cones, items, last_slot, 1, self._target)
+        lane = FormulaLane(b, ports, cones, items, last_slot, 1, self.target)
         operands = [
             ports.port(min(term.low for term in terms), max(term.high for term in terms))
             for terms in zip(*(cone.operands for cone in cones), strict=True)
@@ -162,10 +163,12 @@ class MachinePrices:
         result = lane.build(formula, operands)
         root = output(b, b.true, b.true, b.any(lane.failures), result)
         streams = Streams(root, self._hardware.shape(b.problem), 0, gapless=False)
-        mapped = map_cells(b, streams, self._target, 0 if self.dsps == 0 else None)
-        netlist = Netlist(mapped, self._hardware, self._target)
+        mapped = map_cells(b, streams, self.target, 0 if self.dsps == 0 else None)
+        netlist = Netlist(mapped, self._hardware, self.target)
         logic = sum((self._link(word.width) for word in operands), Area())
         logic = _times(logic, _LINKS_OF_A_PORT) + netlist.area
+        ends = sum(site.width for word, site in netlist.sites.items() if not word.args)
+        logic += _times(netlist.shell_area + Area(ffs=ends), -1)
         logic += Area(2 * result.width, result.width) if formula.reduction else Area()
         tables = {term.attr for cone in cones for term in cone.terms if term.op is TermOp.TABLE}
         own = Area(brams=netlist.area.brams if 2 * len(tables) > len(cones) else 0)

@@ -35,7 +35,9 @@ class SizedMachine:
 
     def timetable(self, fold: int, latencies: Mapping[Unit, int] | None = None) -> Timetable | None:
         guessed = self.prices.latencies(self.layout)
-        return timetable(self.layout, fold, {**guessed, **(latencies or {})}, self.waits)
+        return timetable(
+            self.layout, fold, {**guessed, **(latencies or {})}, self.waits, self.prices.target
+        )
 
     def tightest(self, least: int, latencies: Mapping[Unit, int] | None = None) -> Timetable:
         fold = max(least, self.load, 2)
@@ -127,7 +129,7 @@ def growth(
         )
 
     now = fastest = first
-    target = first.layout.work.target
+    target = first.prices.target
     yield now
     while now.load > 2 and not (comes_round and _waits_more_than_it_works(now)):
         if (following := relieved()) is None:

@@ -44,7 +44,9 @@ def cell_of(word: Word) -> AnyCell | None:
             return InputBits("data", word.attr)
         case WordOp.PARAMETER:
             return logic.Loaded(word.attr)
-    return word.op if isinstance(word.op, StreamCell | StoreCell | logic.Product) else None
+    return (
+        word.op if isinstance(word.op, StreamCell | StoreCell | logic.Product | logic.Rom) else None
+    )
 
 
 def _sum_cell(word: Word) -> AnyCell | None:

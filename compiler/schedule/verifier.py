@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from raspwire.compiler.cells.cell import Cell
+from raspwire.compiler.cells.logic import Rom
 from raspwire.compiler.cells.state import Collect, Output, Ram, Spread, StreamCell, Tap
 from raspwire.compiler.cells.stores import StoreCell
 from raspwire.compiler.ir.verifier import check_words, operand_breach
@@ -18,7 +19,7 @@ def verify_streams(streams: Streams) -> None:
     def breach(word: Word) -> str | None:
         if isinstance(word.op, Output) != (word is streams.output):
             return "is not the one output"
-        if isinstance(word.op, StreamCell | StoreCell):
+        if isinstance(word.op, StreamCell | StoreCell | Rom):
             return _cell_breach(word, word.op) or _pace_breach(word, periods, streams.shape.clocks)
         if word.op not in _LEGAL:
             return "belongs to another stage"

@@ -36,6 +36,11 @@ class Area:
             self.ram_luts + other.ram_luts,
         )
 
+    def share(self, target: Target) -> float:
+        """Of the chip's logic and of its block RAMs, added up: so the shares of parts add up."""
+        has = target.resources
+        return self.luts / has.luts + target.block_price * self.brams / has.brams
+
     def price(self, target: Target) -> float:
         """Mostly the share of the scarcest resource, which is what limits a chip."""
         has = target.resources

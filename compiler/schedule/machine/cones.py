@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raspwire.compiler.ir.terms import GIVEN, PRODUCTS, REDUCTIONS, Tensors, Term, TermOp
-from raspwire.compiler.target.chips import Target
 from raspwire.compiler.traversal import post_order
 
 _CHEAP = frozenset({TermOp.CONST, TermOp.SLOT_KEY, TermOp.SCALE, TermOp.PARAMETER, TermOp.ASSUME})
@@ -61,7 +60,6 @@ class Work:
     """What a machine has to do, before it has a size."""
 
     tensors: Tensors
-    target: Target
     cones: dict[Term, list[Cone]] = field(default_factory=dict)
     """Of each stored term of a formula: one, or one for each operand of a reduction."""
     jobs: dict[tuple[int, Unit, object], list[Term]] = field(default_factory=dict)
@@ -84,7 +82,7 @@ class Work:
         return self._matrices[rows[0]]
 
 
-def cut(tensors: Tensors, target: Target) -> Work:
+def cut(tensors: Tensors) -> Work:
     forced = {
         *tensors.results,
         *(t for t in tensors.terms if t.op in GIVEN | PRODUCTS | REDUCTIONS),
@@ -92,7 +90,7 @@ def cut(tensors: Tensors, target: Target) -> Work:
     forced |= {arg for term in tensors.terms if term.op in PRODUCTS for arg in term.args}
     while True:
         stored = _stored(tensors, forced)
-        work, formulas, uneven = Work(tensors, target), {}, set[Term]()
+        work, formulas, uneven = Work(tensors), {}, set[Term]()
         for term in tensors.terms:
             if term in stored and term.op not in GIVEN | PRODUCTS:
                 is_reduction = term.op in REDUCTIONS

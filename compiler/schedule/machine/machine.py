@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from raspwire.compiler.cells.logic import Rom
 from raspwire.compiler.cells.state import Collect, Spread, Tap
 from raspwire.compiler.cells.stores import StoreRead, StoreWrite
 from raspwire.compiler.ir.combining import Masked
@@ -38,7 +39,7 @@ def build_machine(lane: Lane, table: Timetable, operands: Sequence[Word]) -> Mac
 class _MachineBuilder:
     def __init__(self, lane: Lane, table: Timetable, operands: Sequence[Word]) -> None:
         self.lane, self.b, self.table = lane, lane.b, table
-        self.target = table.layout.work.target
+        self.target = table.target
         self.layout = table.layout
         jobs: dict[Unit, list[tuple[Burst, Ints]]] = defaultdict(list)
         for job, clocks in zip(self.layout.jobs, table.clocks, strict=True):
@@ -147,6 +148,8 @@ class _MachineBuilder:
                 new[word] = new[columns[word]]
             elif isinstance(word.op, Tap) and args[0].is_steady:
                 new[word] = args[0]
+            elif isinstance(word.op, Rom) and args[0].is_const:
+                new[word] = self.b.const(word.op.entries[args[0].low % len(word.op.entries)])
             else:
                 new[word] = self.b.copy(word, args)
         return [new[root] for root in roots]

@@ -1,9 +1,10 @@
 """Constant tables that are too long or too many to be left as one word each."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import accumulate
 
-from raspwire.compiler.cells.logic import LARGEST_LOGIC_TABLE
+from raspwire.compiler.cells.logic import LARGEST_LOGIC_TABLE, Rom, addressed
 from raspwire.compiler.graph.encoding import bits_for
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.words import Word
@@ -19,40 +20,39 @@ _SHORTEST_COMPRESSED = 64
 _BLOCK = 4
 
 
+@cache
 def table_area(words: int, width: int, target: Target) -> Area:
-    if (page := _first_page(words, width, target)) < words:
-        return (
-            table_area(page, width, target) + table_area(words - page, width, target) + Area(width)
-        )
+    """Of the cheaper way: in logic, or in RAMs. A table whose length is no power of two may be cut
+    in two pages, and so is one that is too long for a piece of logic."""
+    in_ram = _in_ram(words, width, target)
     if words <= LARGEST_LOGIC_TABLE:
-        return Area(words * width / _BITS_IN_A_LUT)
+        other = Area(words * width / _BITS_IN_A_LUT)
+    else:
+        page = _first_page(words)
+        other = table_area(page, width, target) + table_area(words - page, width, target)
+        other += Area(width)
+    return min(other, in_ram, key=lambda area: area.share(target))
+
+
+def _in_ram(words: int, width: int, target: Target) -> Area:
     return ram_area(1 << (words - 1).bit_length(), width, Style.BLOCK, target)
 
 
-def _first_page(words: int, width: int, target: Target) -> int:
-    """A table is halved until it is logic, if that takes less of the chip than RAM. A RAM has a
-    power of two of words, and is cut where much of it would be empty."""
-    if words <= LARGEST_LOGIC_TABLE:
-        return words
-    half = 1 << (words - 1).bit_length() - 1
-    whole, used = (ram_area(size, width, Style.BLOCK, target) for size in (2 * half, words))
-    is_better_in_logic = Area(words * width / _BITS_IN_A_LUT).price(target) < used.price(target)
-    is_wasteful = (
-        4 * words <= 7 * half and whole.brams > ram_area(half, width, Style.BLOCK, target).brams
-    )
-    return half if is_better_in_logic or is_wasteful else words
+def _first_page(words: int) -> int:
+    return 1 << (words - 1).bit_length() - 1
 
 
 def table(b: Builder, address: Word, entries: Sequence[int], target: Target) -> Word:
     """Unspecified past its end."""
-    address = b.assume(address, 0, len(entries) - 1)
-    page = _first_page(len(entries), bits_for(min(entries), max(entries)), target)
-    if page == len(entries):
+    address, within = b.assume(address, 0, len(entries) - 1), (min(entries), max(entries))
+    size = len(entries), bits_for(*within), target
+    if table_area(*size) == _in_ram(*size) and not address.is_const:
+        return b.make(Rom(addressed(0, entries), len(entries)), address, within=within)
+    if len(entries) <= LARGEST_LOGIC_TABLE:
         return b.table(address, entries[address.low : address.high + 1])
-    pages = (
-        table(b, b.rem(address, page), part, target) for part in (entries[page:], entries[:page])
-    )
-    return b.mux(b.div(address, page), *pages)
+    page = _first_page(len(entries))
+    parts = entries[page:], entries[:page]
+    return b.mux(b.div(address, page), *(table(b, b.rem(address, page), x, target) for x in parts))
 
 
 def tables(

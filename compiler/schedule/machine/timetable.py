@@ -10,6 +10,7 @@ import numpy as np
 from raspwire.compiler.ir.terms import TermOp, ring_places
 from raspwire.compiler.schedule.machine.cones import Cache, Shared, Unit
 from raspwire.compiler.schedule.machine.layout import NONE, Burst, Ints, LanePlan
+from raspwire.compiler.target.chips import Target
 
 _RETRIES = 2
 
@@ -26,6 +27,7 @@ class Timetable:
     """The clock of each value."""
     rings: Mapping[Cache, int]
     """How many keys each cache holds."""
+    target: Target
 
     @property
     def end(self) -> int:
@@ -33,7 +35,11 @@ class Timetable:
 
 
 def timetable(
-    layout: LanePlan, fold: int, latencies: Mapping[Unit, int], waits: Mapping[int, int]
+    layout: LanePlan,
+    fold: int,
+    latencies: Mapping[Unit, int],
+    waits: Mapping[int, int],
+    target: Target,
 ) -> Timetable | None:
     """None if the fold is too short. `waits` has the steps that each input comes late."""
     not_before = np.zeros(len(layout.terms), np.int64)
@@ -63,7 +69,7 @@ def timetable(
             not_before[entries] = np.maximum(0, last_read[entries] - most + fold // 4)
             is_in_time &= bool(kept.max() <= most)
         if is_in_time:
-            return Timetable(layout, fold, latencies, clocks, written, rings)
+            return Timetable(layout, fold, latencies, clocks, written, rings, target)
     return None
 
 
