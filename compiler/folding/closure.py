@@ -34,6 +34,8 @@ _FEWEST_BLOCKS_LEFT = 0.35
 """With a higher price, the weights themselves would go in logic."""
 _PRICE_CHANGE = 0.85
 _PRICE_CHANGES = 4
+_LEFT_OF_THE_LOGIC = 0.75
+"""At best, once links that were priced as registers have moved to block RAMs."""
 _HOPELESS = 2
 _SLOWEST = 1 << 14
 _LUTS_FOR_A_PAIR_OF_BITS = 0.8
@@ -108,8 +110,9 @@ class TimedPipeline:
         dsps = int((has.dsps if budget is None else budget) * self._share)
         in_logic = max(0, area.dsps - dsps)
         luts = in_logic * _LUTS_FOR_A_PAIR_OF_BITS * self._target.dsp_bits**2
-        loads = self._loads(area + Area(luts, luts / 2))
-        return in_logic <= max(2, dsps // 16) and max(loads) <= self._share
+        logic, memory = self._loads(area + Area(luts, luts / 2))
+        logic *= 1 if self._target.lut_ram else _LEFT_OF_THE_LOGIC
+        return in_logic <= max(2, dsps // 16) and max(logic, memory) <= self._share
 
     def _loads(self, area: Area) -> tuple[float, float]:
         """Of the logic that can be routed, and of the block RAMs."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
 
@@ -94,7 +94,9 @@ class MachinePrices:
 
     def array_alone(self, sizes: Sizes) -> tuple[dict[Unit, int], Area]:
         """Its beats and those of its caches, and its area."""
-        if (key := astuple(sizes)[:-1]) not in self._arrays:
+        if (
+            key := (sizes.rows, sizes.columns, sizes.scored_keys, sizes.mixed_keys)
+        ) not in self._arrays:
             layout = LanePlan(self._work, sizes, array_alone=True)
             self._arrays[key] = layout.loads, self.array(layout)
         return self._arrays[key]

@@ -120,10 +120,13 @@ def growth(
         loads = now.layout.loads.items()
         units = [unit for unit, load in loads if load > least and not isinstance(unit, Cache)]
         options = [option for unit in units for option in now.grown(unit)]
-        # Formulas with as many beats are likely to wait for each other.
-        for load in {now.layout.loads[unit] for unit in units}:
-            peers = [x for x in units if isinstance(x, LaneFormula) and now.layout.loads[x] == load]
-            options += now.widened(peers) if len(peers) > 1 else []
+        # To widen a formula gains nothing while it waits for one that is as slow.
+        formulas = [unit for unit in units if isinstance(unit, LaneFormula)]
+        beats, feeds = now.layout.loads, now.layout.work.feeds
+        peers = [[x for x in formulas if beats[x] == beats[unit]] for unit in formulas]
+        chains = [[x for x in formulas if x == unit or (x, unit) in feeds] for unit in formulas]
+        for together in dict.fromkeys(map(tuple, peers + chains)):
+            options += now.widened(together) if len(together) > 1 else []
         return best(
             [option for option in options if fits(option.area)], lambda option: option.latency
         )

@@ -70,6 +70,13 @@ class Work:
     def _places(self) -> dict[Term, int]:
         return {term: at for at, term in enumerate(chain.from_iterable(self.jobs.values()))}
 
+    @cached_property
+    def feeds(self) -> set[tuple[Unit, Unit]]:
+        """Each unit, with each formula that reads it."""
+        units = {term: unit for (_, unit, _), terms in self.jobs.items() for term in terms}
+        read = ((x, term) for term, own in self.cones.items() for c in own for x in c.operands)
+        return {(units[operand], units[term]) for operand, term in read}
+
     def matrix(self, rows: list[Term]) -> tuple[list[Term], NDArray[np.int64]]:
         """Of a job of DOTs: its operands, in the order in which they are made, and its weights."""
         if rows[0] not in self._matrices:
