@@ -26,7 +26,8 @@ def read_proto(path: Path, weight_bits: int) -> tuple[onnx.ModelProto, int]:
     if (numbers := sum(abs(math.prod(x.dims)) for x in _tensors(model))) > LARGEST_VALUE:
         check_weights(path, numbers, weight_bits)
     opset = max((x.version for x in model.opset_import if x.domain in ("", "ai.onnx")), default=0)
-    if not _OLDEST_OPSET <= opset <= (newest := onnx.defs.onnx_opset_version()):
+    newest = onnx.defs.onnx_opset_version()
+    if not _OLDEST_OPSET <= opset <= newest:
         raise RaspwireError(
             f"{path} has opset {opset}", f"export it with opset_version={_OLDEST_OPSET} to {newest}"
         )

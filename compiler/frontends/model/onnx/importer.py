@@ -40,6 +40,11 @@ _USUAL_INPUTS: dict[str, Callable[[Array], Array]] = {
     "position_ids": np.array,
 }
 """What they are for a frame with no padding, from its positions."""
+_USUAL_TYPES: dict[int, str] = {
+    onnx.TensorProto.FLOAT: "f4",
+    onnx.TensorProto.INT32: "i4",
+    onnx.TensorProto.BOOL: "?",
+}
 
 
 def read_onnx(path: Path, weight_bits: int, length: int) -> tuple[StepNetwork, Framing, list[str]]:
@@ -163,7 +168,7 @@ class _Graph:
             ids = flat.reshape(-1, *trial.shape)
         inputs: dict[str, Operand] = {self._input: Placed(ids)}
         for value in self._usual:
-            kind = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
+            kind = _USUAL_TYPES.get(value.type.tensor_type.elem_type, "i8")
             positions = sites[..., 0] % sheet.length - trial.lead
             inputs[value.name] = _USUAL_INPUTS[value.name](positions).astype(kind)
         return inputs

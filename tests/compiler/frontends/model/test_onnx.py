@@ -197,6 +197,11 @@ def test_a_damaged_file_is_read_or_refused(tmp_path, count):
     assert refusals > count // 4
 
 
+def test_an_old_opset_is_refused(tmp_path):
+    with pytest.raises(rw.RaspwireError, match="opset_version=11 to"):
+        rw.load(graph_file(tmp_path, "y = Relu(x)", opset=9))
+
+
 def test_text_is_not_taken_for_a_model(tmp_path):
     (tmp_path / "m.onnx").write_text(json.dumps({"version": "https://git-lfs.github.com/spec/v1"}))
     with pytest.raises(rw.RaspwireError, match="not an ONNX model"):
