@@ -15,7 +15,7 @@ from raspwire.report.costs import StatementCost, Usage, costs
 from raspwire.report.machines import MachineReport
 from raspwire.report.ranges import Range, proven_range
 from raspwire.report.statements import Outline, Statement, outline, stage_titles
-from raspwire.report.tensors import TensorRow, tensor_rows
+from raspwire.report.tensors import TensorRow, spans_in, tensor_rows
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,11 @@ class Explanation:
     def tensors(self) -> list[TensorRow]:
         """Of a model file."""
         stage = self.stages[-1]
-        spans = [(e.statement.text, *e.cost.clocks) for e in stage.entries if e.cost.clocks]
+        spans = [span for table in stage.pipeline.timetables for span in spans_in(table)]
+        for entry in stage.entries:
+            is_in_space = entry.cost.kernels.keys() - {"array", "in time"}
+            if entry.cost.clocks and (is_in_space or not stage.pipeline.timetables):
+                spans.append((entry.statement.text, *entry.cost.clocks))
         return tensor_rows(stage.pipeline.program, spans)
 
     @cached_property

@@ -10,6 +10,9 @@ from raspwire.compiler.frontends.model.layout import LayerError, ModelLayout, la
 from raspwire.compiler.graph.atoms import is_number
 from raspwire.compiler.graph.nodes import Node, Op
 from raspwire.compiler.graph.program import Program
+from raspwire.compiler.ir.terms import GIVEN
+from raspwire.compiler.schedule.machine.layout import NONE
+from raspwire.compiler.schedule.machine.timetable import Timetable
 from raspwire.sim.core.random_inputs import random_values
 
 _MOST_FRAMES, _MOST_VALUES = 16, 1 << 18
@@ -79,6 +82,16 @@ def tensor_rows(program: Program, spans: Iterable[tuple[str, int, int]]) -> list
         )
         for error in layer_errors(program, _frames(program, layout))
     ]
+
+
+def spans_in(table: Timetable) -> Iterator[tuple[str, int, int]]:
+    """For each value, from the beat that finishes it to its write."""
+    for job, clocks in zip(table.layout.jobs, table.clocks, strict=True):
+        for values, clock in zip(job.results.tolist(), clocks.tolist(), strict=True):
+            for value in values:
+                term = None if value == NONE else table.layout.terms[value]
+                if term and term.op not in GIVEN and term.origin.location:
+                    yield term.origin.location.text, clock, int(table.written[value])
 
 
 def _frames(program: Program, layout: ModelLayout) -> list[Any]:

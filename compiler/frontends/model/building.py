@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from raspwire.compiler.frontends import python as rw
 from raspwire.compiler.frontends.model import ranges
 from raspwire.compiler.frontends.model.capacity import check_weights
+from raspwire.compiler.frontends.model.labels import label
 from raspwire.compiler.frontends.model.settings import (
     BITS,
     CACHE_BITS,
@@ -16,8 +17,9 @@ from raspwire.compiler.frontends.model.settings import (
     WEIGHT_BITS,
 )
 from raspwire.compiler.frontends.python import SOp, Vector
-from raspwire.compiler.frontends.python.locations import misuse
+from raspwire.compiler.frontends.python.locations import caller, misuse
 from raspwire.compiler.frontends.python.operations import whole_number
+from raspwire.compiler.frontends.python.sops import node_of
 from raspwire.compiler.frontends.tensors.blocks import OUTPUT, Floats
 from raspwire.compiler.frontends.tensors.network import StepNetwork
 from raspwire.compiler.frontends.tensors.rows import RowArithmetic
@@ -43,6 +45,7 @@ class Model:
     ) -> None:
         if not isinstance(output, Tensor):
             raise misuse(f"a model cannot be made of {output!r:.40}", "give a Tensor")
+        self._place = caller()
         self._network = network = StepNetwork(step_of(output))
         longest = network.intake.positions
         self._max_len = whole_number(
@@ -77,6 +80,8 @@ class Model:
     def _built(self, token: SOp) -> RowArithmetic:
         arithmetic = RowArithmetic(self._scales, self._max_len, token)
         self._network.apply(arithmetic)
+        if self._place is not None:
+            label(arithmetic.tensors, self._place, [node_of(token)])
         return arithmetic
 
     def _checked(self, frames: ArrayLike, what: str) -> NDArray[Any]:

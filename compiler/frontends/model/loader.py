@@ -1,8 +1,6 @@
 """Loads a model as a program in fixed point."""
 
 import math
-import re
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -14,6 +12,7 @@ from raspwire.compiler.frontends import python as rw
 from raspwire.compiler.frontends.model import formats, ranges
 from raspwire.compiler.frontends.model.context import announce
 from raspwire.compiler.frontends.model.framing import Framing
+from raspwire.compiler.frontends.model.labels import label
 from raspwire.compiler.frontends.model.layout import ARGMAX, FramedLayout, ModelLayout
 from raspwire.compiler.frontends.model.readers import ReadModel, read_model
 from raspwire.compiler.frontends.model.settings import CACHE_BITS, ModelSettings
@@ -23,14 +22,13 @@ from raspwire.compiler.frontends.options import SourceOptions
 from raspwire.compiler.frontends.python import SOp, Vector
 from raspwire.compiler.frontends.python.sops import node_of
 from raspwire.compiler.frontends.tensors.blocks import INPUT, OUTPUT
-from raspwire.compiler.frontends.tensors.circuits import CircuitArithmetic, Stored
+from raspwire.compiler.frontends.tensors.circuits import CircuitArithmetic
 from raspwire.compiler.frontends.tensors.network import Intake, Network
 from raspwire.compiler.frontends.tensors.rows import RowArithmetic, RowScales
 from raspwire.compiler.frontends.tensors.vectors import word_for
 from raspwire.compiler.graph.nodes import Format, Node, Op
 from raspwire.compiler.graph.program import LAST, Problem, Program
 from raspwire.compiler.graph.vocabulary import Vocabulary
-from raspwire.compiler.traversal import post_order
 
 _EXAMPLES = 16
 
@@ -71,7 +69,7 @@ def load_model(path: Path, options: SourceOptions) -> Program:
             f"the model has no tensor named {name}",
             f"give --output one of: {', '.join([*tensors, ARGMAX][-20:])}",
         )
-    _label(tensors, path)
+    label(tensors, Location(str(path), 1, 1, ""))
     tokenizer = _tokenizer(read, options.vocabulary)
     announce(read.describe(scales))
     examples = [] if calibration is None else _examples(calibration[:, framing.lead :], vocabulary)
@@ -199,16 +197,3 @@ def _prediction(best: SOp, scores: int, vocabulary: Vocabulary) -> SOp:
     if vocabulary.features is None and len(vocabulary.values) == scores:
         return best if vocabulary.values == range(scores) else rw.lookup(vocabulary.values, best)
     return best
-
-
-def _label(tensors: Mapping[str, Stored], path: Path) -> None:
-    """Waveforms and errors are to name the model's tensors, and not the lines that built them."""
-    done: set[Node] = set()
-    for name, (vector, _) in tensors.items():
-        roots, location = list(map(node_of, vector)), Location(str(path), 1, 1, name)
-        for number, root in enumerate(roots):
-            root.name = re.sub(r"\W", "_", f"{name}_{number}")
-        for node in post_order(roots, lambda node: () if node in done else node.args):
-            if node not in done and node.location is not None:
-                node.location = location
-            done.add(node)

@@ -23,6 +23,7 @@ Table = tuple[int | Fraction, ...]
 _TWO, _HALF = Fraction(2), Fraction(1, 2)
 _LONGEST_DECAY = 8
 """Index bits. A longer table would be a block RAM."""
+_GUARD_BITS = 2
 _FEWEST_STAGES = 3
 """Enough for most norms and sums of weights, which can then share one circuit."""
 _SETTLED = {"gelu": 2, "gelu_tanh": 2, "silu": 3, "tanh": 2, "sigmoid": 3}
@@ -74,6 +75,15 @@ def _inverse_roots(root: int, top: float, index_bits: int) -> Table:
 
 def score_bits(rate: float, index_bits: int) -> int:
     """The fraction bits of scores, if a difference of 1 halves a weight `rate` times."""
+    # Scores that are scaled before they index a table are rounded twice.
+    return _index_grid(rate, index_bits) + _GUARD_BITS * (index_bits > _LONGEST_DECAY)
+
+
+def least_weight(index_bits: int) -> Fraction:
+    return _TWO ** -_weight_bits(index_bits)
+
+
+def _index_grid(rate: float, index_bits: int) -> int:
     return math.floor(math.log2((rate * (1 << index_bits) - rate) / (_weight_bits(index_bits) + 1)))
 
 
@@ -84,14 +94,14 @@ def decay(gap: SOp, rate: float, index_bits: int) -> SOp:
         index = rw.floor(gap * _TWO ** score_bits(rate, index_bits))
         return looked_up(_decays(rate, index_bits), rw.where(index < size, index % size, size - 1))
     # Whole halvings are shifts, which leaves a short table: attention has one in each lane.
-    frac_bits, (mantissa, exponent) = score_bits(1, index_bits), math.frexp(rate)
+    frac_bits, (mantissa, exponent) = _index_grid(1, index_bits), math.frexp(rate)
     factor = round(math.ldexp(mantissa, index_bits)) * _TWO ** (exponent - index_bits + frac_bits)
     index = rw.floor(gap * factor + _HALF)
     steps = looked_up(_halving(frac_bits, _weight_bits(index_bits) + 1), index % (1 << frac_bits))
     for stage in range(index_bits - frac_bits):
         is_halved = index // (1 << frac_bits + stage) % 2 == 1
         steps = rw.where(is_halved, steps // (1 << (1 << stage)), steps)
-    return rw.where(index < size, (steps + 1) // 2, 0) * _TWO ** -_weight_bits(index_bits)
+    return rw.where(index < size, (steps + 1) // 2, 0) * least_weight(index_bits)
 
 
 @cache

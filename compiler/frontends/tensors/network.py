@@ -77,6 +77,8 @@ class Step:
     """Whether what is left to do for its operand is left to do for its result too."""
     is_causal: bool = True
     """Whether the result at each position is final."""
+    has_parts: bool = False
+    """Whether its rule names tensors itself."""
     intake: Intake | None = None
     weights: int = 0
     name: str | None = None
@@ -128,8 +130,9 @@ class StepNetwork(Network):
         for step in self.steps:
             stem = stems[step.operands[0]] if step.is_lazy else step.kind
             stem = stems[step] = step.name or stem
-            counts[stem] = counts.get(stem, 0) + 1
-            names[step] = stem if counts[stem] == 1 else f"{stem}#{counts[stem]}"
+            if step in self._stored or step.has_parts:
+                counts[stem] = counts.get(stem, 0) + 1
+            names[step] = stem if counts.get(stem, 1) == 1 else f"{stem}#{counts[stem]}"
         return names
 
     def apply(self, a: FullArithmetic[T]) -> T:

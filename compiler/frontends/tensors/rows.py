@@ -216,6 +216,7 @@ class RowArithmetic:
         span = size * least**2, size * max(most * _SPREAD_ROOM, least) ** 2
         squares = (vector * vector).sum() + floor
         scale = lookups.inverse_root(squares, 2, math.sqrt(size), span, self.scales.index_bits)
+        node_of(scale).name = "norm_scale"
         return Pending.of(vector, Format(bits - normalised_bits(size), bits), scale)
 
     def activate(self, x: Pending, activation: Curve) -> Pending:
@@ -241,7 +242,10 @@ class RowArithmetic:
             score = cast((query * key).sum(), Format(lookups.score_bits(rate, index_bits)))
             peak = rw.aggregate(visible, score, reduction="max")
             weight = lookups.decay(peak - score, rate, index_bits)
-            total = rw.aggregate(visible, weight, reduction="sum")
+            # With a constant in it, this is the formula of a norm, and shares its circuit.
+            total = rw.aggregate(visible, weight, reduction="sum") + lookups.least_weight(
+                index_bits
+            )
             scale = lookups.inverse_root(total, 1, 1, (1, self.max_len), index_bits)
             mixed.extend(rw.aggregate(visible, value * weight, reduction="sum") * scale)
         return self._named(name, cast(Vector(mixed), word), word)

@@ -180,7 +180,7 @@ class Tensor:
 
         operands, width = [self._step, keys._step, values._step], len(values) // groups * heads
         step = Step("attention", width, rule, operands, gives=Held.WORDS)
-        return Tensor(replace(step, is_causal=softmax.causal))
+        return Tensor(replace(step, is_causal=softmax.causal, has_parts=True))
 
     def pool(self, pooling: Pooling) -> "Tensor":
         """Over the positions so far, so that the last position has the frame's result."""
@@ -196,7 +196,7 @@ class Tensor:
         def rule(a: FullArithmetic[T], name: str, x: T) -> T:
             return a.normalise(name, x, kind, eps)
 
-        return self._of_words("norm", rule, Held.SCALED)
+        return Tensor(replace(self._of_words("norm", rule, Held.SCALED)._step, has_parts=True))
 
     def _affine(self, gain: ArrayLike, bias: ArrayLike) -> "Tensor":
         gains, biases = (_per_channel(x, "a constant operand", len(self)) for x in (gain, bias))

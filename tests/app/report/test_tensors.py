@@ -1,14 +1,18 @@
 import numpy as np
+import pytest
 
 import raspwire as rw
 from support.models import FOLDER
 
 
-def test_each_tensor_has_its_format_error_memory_and_clocks(tmp_path):
+@pytest.mark.parametrize("fold", [pytest.param(1, marks=pytest.mark.slow), 400])
+def test_each_tensor_has_its_format_error_memory_and_clocks(tmp_path, fold):
     calibration = np.load(FOLDER / "exports/forecast.npz")["calibration"]
     np.save(tmp_path / "frames.npy", calibration)
     settings = {"calibration": tmp_path / "frames.npy", "bits": 7, "weight_bits": 4}
-    report = rw.explain(rw.load(FOLDER / "exports/forecast_script.onnx", settings=settings))
+    report = rw.explain(
+        rw.load(FOLDER / "exports/forecast_script.onnx", settings=settings), rw.Hardware(fold=fold)
+    )
     rows = {row["tensor"].rpartition(".")[2]: row for row in report.to_json()["tensors"]}
     queries, keys, output = rows["queries"], rows["keys"], rows["output"]
     assert (keys["channels"], keys["bits"]) == (8, 7)

@@ -22,7 +22,7 @@ from raspwire.compiler.frontends.model.onnx.places import (
     Unsupported,
 )
 from raspwire.compiler.frontends.model.onnx.reductions import FoundPatches, NeedsPositions
-from raspwire.compiler.frontends.model.onnx.trials import Trial, trials_for
+from raspwire.compiler.frontends.model.onnx.trials import InputTrial, trials_for
 from raspwire.compiler.frontends.model.onnx.walk import (
     EXPORT,
     LARGEST_VALUE,
@@ -93,7 +93,7 @@ class _Graph:
         self._shape = [max(axis.dim_value, 0) for axis in kind.shape.dim]
         self._takes_tokens = kind.elem_type in (onnx.TensorProto.INT32, onnx.TensorProto.INT64)
 
-    def trials(self, length: int) -> list[Trial]:
+    def trials(self, length: int) -> list[InputTrial]:
         if not (found := trials_for(self._shape, self._takes_tokens, length)):
             raise RaspwireError(
                 f"the input of {self._path} has the shape {[size or '?' for size in self._shape]}",
@@ -101,7 +101,7 @@ class _Graph:
             )
         return found
 
-    def settled(self, trial: Trial) -> Trial:
+    def settled(self, trial: InputTrial) -> InputTrial:
         if not trial.length:
             raise NoMaxLen(f"{self._path} takes frames of any length", "give --max-len")
         if trial.axes:
@@ -128,7 +128,9 @@ class _Graph:
                 "export it for one frame, of fewer positions",
             )
 
-    def imported(self, trial: Trial, seeks_patches: bool = False) -> tuple[StepNetwork, Framing]:
+    def imported(
+        self, trial: InputTrial, seeks_patches: bool = False
+    ) -> tuple[StepNetwork, Framing]:
         sheet = Sheet(trial.frames, trial.lead + trial.length, seeks_patches)
         operations = Operations(sheet, self._opset, trial.lead)
         scope = self._constants | self._inputs(trial, operations)
@@ -144,7 +146,7 @@ class _Graph:
             reason = error.args[0]
         raise RaspwireError(f"cannot import the result of {self._path}: {reason}", OUTSIDE)
 
-    def _inputs(self, trial: Trial, operations: Operations) -> dict[str, Operand]:
+    def _inputs(self, trial: InputTrial, operations: Operations) -> dict[str, Operand]:
         sheet, width = (
             operations.sheet,
             dict(zip(trial.axes, self._shape, strict=False)).get("c", 1),
@@ -174,7 +176,7 @@ class _Graph:
         return inputs
 
     def _network(
-        self, trial: Trial, sheet: Sheet, result: Operand | None
+        self, trial: InputTrial, sheet: Sheet, result: Operand | None
     ) -> tuple[StepNetwork, Framing]:
         if not isinstance(result, Placed):
             raise Unsupported("it is not a vector for each position, or for each frame")
@@ -210,7 +212,7 @@ class _Graph:
         )
         return network, framing
 
-    def holds_for_shorter(self, trial: Trial, network: StepNetwork) -> bool | None:
+    def holds_for_shorter(self, trial: InputTrial, network: StepNetwork) -> bool | None:
         """Whether the graph, where it leaves the length open, gives the same as `network` for some
         shorter frames. The length may have gone into a constant. None if the graph does not say."""
         if not trial.axes:

@@ -50,9 +50,8 @@ class Walk:
         sheet = self._operations.sheet
         for node in nodes:
             where = f"the {node.op_type} of node {node.name or node.output[0]!r:.80}"
-            stem = re.sub(r"_output_\d+$", "", node.output[0])
-            sheet.node, sheet.name = where, re.sub(r"[^\w.]+", ".", stem, flags=re.A).strip(".")
             try:
+                sheet.node, sheet.name = where, _name_of(node)
                 self._step(node, scope)
             except Unsupported as error:
                 reason, remedy = (*error.args, OUTSIDE)[:2]
@@ -164,6 +163,15 @@ class Walk:
         for inner in needed(function.node, wanted):
             self._step(inner, scope)
         return [scope[name] for name in wanted]
+
+
+def _name_of(node: NodeProto) -> str:
+    """Each exporter has its own way to say which module a node comes from."""
+    notes = {note.key: note.value for note in node.metadata_props}
+    modules = re.findall(r"'(.*?)'", notes.get("pkg.torch.onnx.name_scopes", ""))[-2:-1]
+    name = "".join(modules) or re.sub(r"_output_\d+$", "", node.output[0])
+    name = name.replace("scaled_dot_product_attention", "attention")
+    return re.sub(r"[^\w.]+", ".", name, flags=re.ASCII).strip(".")
 
 
 def constants_of(graph: onnx.GraphProto) -> dict[str, Operand]:

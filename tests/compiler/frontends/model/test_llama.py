@@ -57,7 +57,7 @@ def test_every_layer_is_made_of_the_same_small_parts(checkpoint):
     assert all(x.op is Op.DOT for x in nodes[-1].args), "the last norm changes no order"
     keys = [node for node in nodes if node.op is Op.KEY and node.args[0].op is Op.FIXED]
     assert [node.args[0].attr.bits for node in keys] == [13] * 2 * 2 * 8
-    computed = (x for x in nodes if x.op is Op.LOOKUP and x.args[0].op is Op.IF)
+    computed = (x for x in nodes if x.op is Op.LOOKUP and x.args[0].args)
     assert len({id(node.attr) for node in computed}) == 4, "root, reciprocal, softmax and SiLU"
 
 

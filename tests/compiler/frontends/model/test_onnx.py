@@ -123,7 +123,9 @@ def test_the_narrowest_words_pass_and_one_bit_less_does_not(tmp_path):
 @pytest.mark.parametrize("name", [name for name in FILES if name.endswith("script")])
 def test_an_export_is_bit_exact_in_simulation(tmp_path, name):
     result = rw.simulate(
-        rw.compile(load(tmp_path, name)), stored(name)["inputs"].tolist(), random=4
+        rw.compile(load(tmp_path, name), rw.Hardware(fold=500)),
+        stored(name)["inputs"].tolist(),
+        random=4,
     )
     assert result.ok and result.status[:4] == ["ok"] * 4
 

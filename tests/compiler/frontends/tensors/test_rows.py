@@ -33,11 +33,15 @@ def test_an_inverse_root_holds_over_its_span_and_flags_far_outside(root, span):
 
 
 @pytest.mark.parametrize("rate", [1, 0.51, 0.001, 30])
-def test_a_weight_starts_at_one_and_ends_at_zero(rate):
-    step, numbers = Fraction(2) ** -lookups.score_bits(rate, 10), [*range(1100), 1 << 30]
-    got = values_of(lambda x: lookups.decay(x * step, rate, 10), numbers)
+@pytest.mark.parametrize(("bits", "share"), [(8, 0), (10, 0.007), (12, 0.002)])
+def test_a_weight_starts_at_one_and_ends_at_zero(rate, bits, share):
+    """Where a score is scaled into an index, both the factor and the index are rounded."""
+    step = Fraction(2) ** -lookups.score_bits(rate, bits)
+    numbers = [*range(0, 5 << bits, 7), 1 << 30]
+    got = values_of(lambda x: lookups.decay(x * step, rate, bits), numbers)
     assert (got[0], got[-1]) == (1, 0)
-    assert abs(got - 2 ** (-rate * float(step) * np.array(numbers))).max() <= 2**-13
+    wanted = 2 ** (-rate * float(step) * np.array(numbers))
+    assert (abs(got - wanted) <= share * wanted + 2.0 ** -(bits + 2 + (share == 0))).all()
 
 
 @pytest.mark.parametrize("curve", get_args(Curve))
@@ -54,6 +58,7 @@ def test_a_matrix_is_computed_once_however_it_is_read():
     model = Model(y + y.layer_norm().linear(TABLE[1:]) - y * y, max_len=3)
     program, frames = rw.program(model.outputs(), vocab=range(5), max_len=3), [[4, 0, 2]]
     assert sum(node.op is Op.DOT for node in program.nodes) == 8
+    assert {"linear_0", "norm_centred_3", "output_0"} <= {node.name for node in program.nodes}
     wanted = model.in_floats(frames)
     assert abs(rw.run(program, frames).outputs - wanted).max() < 0.02 * abs(wanted).max()
 
