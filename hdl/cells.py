@@ -61,6 +61,8 @@ class CellEmitter:
                 value = logic.conjunction(args)
             case plain.XorGate():
                 value = logic.parity(args)
+            case plain.MergedGates():
+                value = logic.merged_gates(cell, args)
             case plain.Multiplexer():
                 value = Mux(args[0], resized(args[1], width), resized(args[2], width))
             case plain.LogicTable(entries):

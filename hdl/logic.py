@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import reduce
 from operator import and_, or_, xor
 
-from amaranth.hdl import Cat, Const, Value, unsigned
+from amaranth.hdl import Cat, Const, Mux, Value, unsigned
 
 from raspwire.compiler.cells.cell import SOFT_ADDER_BITS
-from raspwire.compiler.cells.logic import Adder, Concatenation, bit_planes
+from raspwire.compiler.cells.logic import Adder, Concatenation, MergedGates, bit_planes
 
 _MOST_SHIFTED = 4
 """More single bits than this are listed, and not each shifted into a whole word."""
@@ -27,6 +27,22 @@ def conjunction(bits: Sequence[Value]) -> Value:
 
 def parity(bits: Sequence[Value]) -> Value:
     return reduce(xor, bits)
+
+
+def merged_gates(cell: MergedGates, inputs: Sequence[Value]) -> Value:
+    values = [resized(bit, 1) for bit in inputs]
+    for kind, reads in cell.gates:
+        bits = [values[at] for at in reads]
+        match kind:
+            case "and" | "xor":
+                values.append(conjunction(bits) if kind == "and" else parity(bits))
+            case "mux":
+                values.append(Mux(*bits))
+            case "not":
+                values.append(~bits[0])
+            case "0" | "1":
+                values.append(Const(int(kind), 1))
+    return values[-1]
 
 
 def concatenation(cell: Concatenation, args: Sequence[Value], width: int) -> Value:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TypeAlias, final
+from typing import Literal, TypeAlias, final
 
 from raspwire.compiler.cells.cell import EVERY_BIT, LUT_INPUTS, Cell, Site, Timing, Wiring
 from raspwire.compiler.target.storage import Area, Style, ram_area
@@ -145,6 +145,21 @@ class XorGate(Gate):
         return Area(1)
 
 
+GateKind: TypeAlias = Literal["and", "xor", "mux", "not", "0", "1"]
+
+
+@final
+@dataclass(frozen=True)
+class MergedGates(Gate):
+    """Gates that fit in one LUT. They stay gates, so that an AND still masks an unknown bit."""
+
+    gates: tuple[tuple[GateKind, tuple[int, ...]], ...]
+    """Each with the numbers of what it reads: the inputs, and then the gates before it."""
+
+    def area(self, site: Site) -> Area:
+        return Area(1)
+
+
 @final
 @dataclass(frozen=True)
 class Multiplexer(Cell):
@@ -230,6 +245,7 @@ LogicCell: TypeAlias = (
     | Equality
     | AndGate
     | XorGate
+    | MergedGates
     | Multiplexer
     | LogicTable
     | Rom

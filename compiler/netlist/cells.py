@@ -45,7 +45,11 @@ def cell_of(word: Word) -> AnyCell | None:
         case WordOp.PARAMETER:
             return logic.Loaded(word.attr)
     return (
-        word.op if isinstance(word.op, StreamCell | StoreCell | logic.Product | logic.Rom) else None
+        word.op
+        if isinstance(
+            word.op, StreamCell | StoreCell | logic.Product | logic.MergedGates | logic.Rom
+        )
+        else None
     )
 
 

@@ -5,16 +5,22 @@ the registers that it needs.
 """
 
 from collections import Counter
-from itertools import product
-from math import prod
 
 from raspwire.compiler.cells.cell import LUT_INPUTS
+from raspwire.compiler.cells.logic import GateKind, MergedGates
 from raspwire.compiler.ir.builder import Builder, inherit_name, negated
 from raspwire.compiler.ir.words import Word, WordOp, reachable
 from raspwire.compiler.netlist.cells import is_wiring, respell
 from raspwire.compiler.traversal import post_order
 
 _CUTS_KEPT = 6
+_KINDS: dict[object, GateKind] = {
+    WordOp.AND: "and",
+    WordOp.XOR: "xor",
+    WordOp.MUX: "mux",
+    WordOp.LINEAR: "not",
+    WordOp.NARROW: "and",
+}
 
 Cut = frozenset[Word]
 """The inputs of a LUT."""
@@ -29,7 +35,7 @@ def cover_gates(b: Builder, output: Word, lut_inputs: int) -> Word:
 
     for word in post_order([output], operands):
         b.origin, leaves = word.origin, operands(word)
-        if word not in best or set(leaves) == set(word.args):
+        if word not in best:
             made = respell(b, word, [new[arg] for arg in word.args])
         else:
             made = _lut(b, word, leaves, [new[leaf] for leaf in leaves])
@@ -53,8 +59,8 @@ def _in_digits(b: Builder, word: Word) -> Word:
 
 
 def _is_gate(word: Word) -> bool:
-    kinds = WordOp.AND, WordOp.XOR, WordOp.MUX, WordOp.NARROW
-    return (word.op in kinds or bool(negated(word))) and all(x.is_bit for x in (word, *word.args))
+    is_logic = bool(negated(word)) if word.op is WordOp.LINEAR else word.op in _KINDS
+    return is_logic and all(x.is_bit for x in (word, *word.args))
 
 
 def _best_cuts(output: Word, lut_inputs: int) -> dict[Word, Cut]:
@@ -89,35 +95,16 @@ def _best_cuts(output: Word, lut_inputs: int) -> dict[Word, Cut]:
         levels[word], area, _ = cost(found[0])
         areas[word], best[word] = area / users[word], found[0]
         cuts[word] = [*found[:_CUTS_KEPT], alone]
-    return best
+    # A wire or an inverter, or a gate that takes in no other, stays what it is.
+    return {word: cut for word, cut in best.items() if len(cut) > 1 and cut != set(word.args)}
 
 
 def _lut(b: Builder, root: Word, leaves: list[Word], inputs: list[Word]) -> Word:
     cone = post_order([root], lambda word: () if word in leaves else word.args)
-
-    def entry(bits: tuple[int, ...]) -> int:
-        values = dict(zip(reversed(leaves), bits, strict=True))
-        for word in cone:
-            if word not in values:
-                values[word] = _value(word, [values[arg] for arg in word.args])
-        return values[root]
-
-    entries = [*map(entry, product((0, 1), repeat=len(leaves)))]
-    if len(inputs) < 2:
-        return b.mux(inputs[0] if inputs else b.false, entries[-1], entries[0])
-    weights = tuple(1 << at for at in range(len(inputs)))
-    index = b.make(WordOp.LINEAR, *inputs, attr=(weights, 0))
-    return b.make(WordOp.TABLE, index, attr=tuple(entries[index.low : index.high + 1]))
-
-
-def _value(gate: Word, bits: list[int]) -> int:
-    match gate.op:
-        case WordOp.CONST:
-            return gate.low
-        case WordOp.AND:
-            return prod(bits)
-        case WordOp.XOR:
-            return sum(bits) % 2
-        case WordOp.MUX:
-            return bits[1] if bits[0] else bits[2]
-    return bits[0] if gate.op is WordOp.NARROW else 1 - bits[0]
+    inside = [word for word in cone if word not in leaves]
+    number = {word: at for at, word in enumerate([*leaves, *inside])}
+    gates = tuple(
+        (_KINDS.get(word.op, "1" if word.low else "0"), tuple(number[arg] for arg in word.args))
+        for word in inside
+    )
+    return b.make(MergedGates(len(leaves), gates), *inputs, within=(0, 1))

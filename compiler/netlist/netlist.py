@@ -9,7 +9,7 @@ from typing import Any
 
 from raspwire.compiler import limits
 from raspwire.compiler.cells.cell import Site, Stepped
-from raspwire.compiler.cells.logic import Product
+from raspwire.compiler.cells.logic import Loaded, Product
 from raspwire.compiler.cells.loops import Recurring
 from raspwire.compiler.cells.state import InputBits, Output, StepCounter, Tap
 from raspwire.compiler.errors import LimitError
@@ -106,10 +106,13 @@ class Netlist:
         return leaving if is_narrower and registers <= _MOST_ON_A_BARE_ENABLE else []
 
     def _has_memory(self, word: Word) -> bool:
-        """Whether a cell has registers, or reads another slot or a counter."""
+        """Whether a cell has registers, or reads another slot, a counter or a parameter, which
+        settles a clock after its load."""
         cell, operands = self.cells[word], map(edge, word.args)
         has_state = cell.latency > 0 or isinstance(cell, Stepped | Output)
-        return has_state or any(at or isinstance(source.op, StepCounter) for source, at in operands)
+        return has_state or any(
+            at or isinstance(self.cells[source], StepCounter | Loaded) for source, at in operands
+        )
 
     def _sites(self, periods: dict[Word, int]) -> dict[Word, Site]:
         """Only the low bits that something reads are built."""

@@ -1,9 +1,11 @@
 """Several tokens a beat: each form that a kernel has for them, and the rules of the ports."""
 
 import random
+import subprocess
 import zlib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import raspwire as rw
@@ -13,6 +15,7 @@ from raspwire.compiler.design import compile_design, compile_module, schedule
 from raspwire.compiler.interface.ports import USER_ERROR, Beat
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.schedule.interpreter import StreamInterpreter
+from raspwire.sim.core.verify import ParameterLoad, verify
 from support import conformance
 from support.circuits import assert_verilog_is_right, design_of
 from support.command_line import raspwire
@@ -172,3 +175,41 @@ def test_a_conformance_program_agrees_under_cocotb_with_every_length_of_last_bea
     result = assert_verilog_is_right(design, [*frames, *(longest[:length] for length in lengths)])
     for outcome, values in zip(result.outcomes, expected, strict=False):
         assert conformance.agrees(outcome.values, values)
+
+
+def test_a_frame_straight_after_a_load_sees_all_of_it():
+    offset = rw.parameter("offset", (2,), low=0, high=7)
+    design = design_of(x < offset[0], max_len=9, lanes=2)
+    loads = (ParameterLoad({"offset": np.array(values)}) for values in ([1, 2], [7, 0], [0, 7]))
+    assert verify(design, [step for load in loads for step in (load, [1, 2, 3], [4])]).ok
+
+
+def test_unknown_bits_outside_tkeep_and_tvalid_do_not_spread(tmp_path):
+    """As a four-state simulator sees a source that drives only what it must."""
+    program = rw.program(LINE % 4, vocab="0..6", max_len=9, emit=(x > 1) & (LATEST != 7))
+    frame = [3, 0, 2, 6, 0, 5]
+    beats = "".join(
+        f"#2 {{valid, last, keep, data}} = 18'b{bits};"
+        for bits in (
+            "0" + "x" * 17,
+            "101111110010000011",
+            "0" + "x" * 17,
+            "110011xxxxxx101000",
+            "0",
+        )
+    )
+    bench = f"""module bench;
+        reg clk = 0, rst = 1, valid = 0, last; reg [3:0] keep; reg [11:0] data;
+        wire [7:0] result; wire [3:0] kept; wire gives, ends, error;
+        core dut(.clk(clk), .rst(rst), .s_axis_tdata(data), .s_axis_tkeep(keep),
+          .s_axis_tlast(last), .m_axis_tlast(ends),
+          .s_axis_tvalid(valid), .m_axis_tdata(result), .m_axis_tkeep(kept),
+          .m_axis_tuser(error), .m_axis_tvalid(gives), .m_axis_tready(1'b1));
+        always #1 clk = !clk;
+        always @(posedge clk) if (gives !== 0) $display("%b %b %b %b", result, kept, ends, error);
+        initial begin #4 rst = 0; #4; {beats} #60 $finish; end endmodule"""
+    (tmp_path / "all.v").write_text(rw.compile(program, rw.Hardware(lanes=4)).verilog + bench)
+    subprocess.run(["iverilog", "-g2012", "-s", "bench", "all.v"], cwd=tmp_path, check=True)
+    printed = subprocess.check_output(["vvp", "-n", "a.out"], cwd=tmp_path, text=True)
+    (values,) = rw.run(program, [frame]).outputs
+    assert printed.splitlines()[0] == f"{''.join(f'{v:02b}' for v in values[::-1])} 1111 1 0"
