@@ -85,6 +85,10 @@ class WideScan:
 
         def step(states: list[Word]) -> Sequence[Word]:
             mask, value = self._joined(span(states), whole).item
+            if value.op is WordOp.MUX and all(part.is_bit for part in value.args):
+                # Synthesis would make the choice a clock enable, two LUTs further from its tests.
+                test, if_set, if_clear = value.args
+                value = b.any([b.all([test, if_set]), b.all([b.not_(test), if_clear])])
             if how is Combiner.SUM and self._bits:
                 value = b.rem(value, 1 << self._bits)
             return [value, mask][: len(states)]
