@@ -12,6 +12,8 @@ from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.words import ELEMENTWISE, Word, WordOp
 
 AnyCell: TypeAlias = LogicCell | StreamCell | StoreCell
+_OwnCell: TypeAlias = StreamCell | StoreCell | logic.Product | logic.MergedGates | logic.Rom
+"""Those that stand in a word as its operation."""
 
 
 def cell_of(word: Word) -> AnyCell | None:
@@ -44,13 +46,7 @@ def cell_of(word: Word) -> AnyCell | None:
             return InputBits("data", word.attr)
         case WordOp.PARAMETER:
             return logic.Loaded(word.attr)
-    return (
-        word.op
-        if isinstance(
-            word.op, StreamCell | StoreCell | logic.Product | logic.MergedGates | logic.Rom
-        )
-        else None
-    )
+    return word.op if isinstance(word.op, _OwnCell) else None
 
 
 def _sum_cell(word: Word) -> AnyCell | None:
