@@ -81,6 +81,15 @@ def test_a_manifest_keeps_every_field_and_leads_to_its_source(format1):
     assert program.parameters == manifest.interface.parameters
 
 
+def test_a_manifest_in_format_3_keeps_its_lanes_its_emit_and_its_endless_frames():
+    folder = STORED / "format3"
+    stored, manifest = json.loads((folder / FILE_NAME).read_text()), Manifest.read(folder)
+    assert json.loads(json.dumps(manifest.to_json())).items() >= stored.items()
+    interface, program = manifest.interface, Recipe.from_json(manifest.source, folder).open()
+    assert (stored["format_version"], interface.lanes, interface.emit) == (3, 2, "last")
+    assert program.problem == interface.problem and program.problem.is_endless
+
+
 def test_an_embedding_loads(format1):
     machine = rw.load("lib:universal", settings={"preset": "dyck1"})
     frames = [dyck_frame(string) for string in ("(()())", "())(")]
