@@ -14,7 +14,8 @@ from raspwire.compiler.interface.ports import Interface
 
 _COLUMNS, _MARGIN = 100, 17
 _MOST_LISTED = 32
-# Users' text is shown only where it can be no directive, macro or end of a comment.
+# Users' text is shown only in quotes, and only where it can be no macro or end of a comment. A
+# line that began with a word such as "synthesis" would be a directive.
 _PLAIN_SYMBOL = re.compile(r"[\w.+-]{0,24}|[ !#-\[\]-_a-~]", re.ASCII)
 
 
@@ -57,8 +58,7 @@ def _about(design: Design) -> Iterator[tuple[str, str]]:
     yield (
         "Estimate",
         f"{estimate.luts} LUTs, {estimate.ffs} flip-flops, {estimate.brams} block RAMs and "
-        f"{estimate.dsps} DSP blocks at {estimate.mhz:.0f} MHz on {interface.hardware.family}, "
-        "before synthesis",
+        f"{estimate.dsps} DSP blocks at {estimate.mhz:.0f} MHz on {interface.hardware.family}",
     )
 
 

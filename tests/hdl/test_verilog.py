@@ -157,6 +157,7 @@ def test_the_header_says_how_to_drive_the_core():
 def test_a_core_is_one_module_with_no_escaped_or_numbered_net():
     verilog = rw.compile(rw.load("lib:dyck", max_len=4)).verilog
     assert '0 = "(", 1 = ")"' in verilog and len(re.findall(r"(?m)^module ", verilog)) == 1
+    assert not re.search(r"//\s*(synthesis|synopsys|verilator|pragma)", verilog)
     assert "\\" not in verilog and "$" not in verilog.replace("$signed", "")
 
 
