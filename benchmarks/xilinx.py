@@ -1,8 +1,10 @@
 """What `--family xilinx7` estimates, beside what Yosys's `synth_xilinx` makes of the Verilog."""
 
 import json
+import tempfile
 from pathlib import Path
 
+import numpy as np
 from flow import markdown
 from models import BUILT, encoder
 
@@ -11,6 +13,20 @@ from raspwire.boards.jobs import Job
 from raspwire.boards.toolchain import find_tools
 
 JOBS = Path(__file__).parent / "jobs"
+
+
+def microgpt():
+    """Of the published shape, with random weights."""
+    shapes = {"wte": (27, 16), "wpe": (16, 16), "lm_head": (27, 16)}
+    shapes |= {f"layer0.attn_w{part}": (16, 16) for part in "qkvo"}
+    shapes |= {"layer0.mlp_fc1": (64, 16), "layer0.mlp_fc2": (16, 64)}
+    random = np.random.default_rng(0)
+    weights = {name: random.normal(0, 0.2, shape).tolist() for name, shape in shapes.items()}
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "weights.json")).write_text(json.dumps(weights))
+        return rw.load(JOBS.parents[1] / "examples/microgpt.py", settings={"weights": path})
+
+
 PROGRAMS = {
     "seen": (lambda: rw.load(JOBS / "seen.rasp"), 1),
     "sort": (lambda: rw.load(JOBS / "sort.rasp"), 1),
@@ -18,7 +34,8 @@ PROGRAMS = {
     "ipv4": (lambda: rw.load(JOBS / "ipv4.rasp"), 1),
     "lib:sort": (lambda: rw.load("lib:sort", vocab="0..255", max_len=32), 1),
     "lib:attention": (lambda: rw.load("lib:attention"), 8),
-    "encoder": (lambda: encoder(*BUILT), 8),
+    "encoder": (lambda: encoder(*BUILT), 64),
+    "microGPT": (microgpt, 1500),
 }
 """Each with its fold."""
 CELLS = {

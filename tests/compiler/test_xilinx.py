@@ -33,7 +33,7 @@ def test_it_is_compiled_for_and_no_board_is_built_for_it(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "blocks"),
-    [("seen", "RAMB18E1 SRL16E"), ("sort", "RAMB18E1 SRLC32E"), ("encoder", "DSP48E1")],
+    [("seen", "RAMB18E1 SRL16E"), ("sort", "RAMB18E1 SRLC32E"), ("microGPT", "RAMB18E1 DSP48E1")],
 )
 def test_synthesis_infers_the_blocks_and_bears_out_the_estimate(monkeypatch, name, blocks):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
