@@ -94,6 +94,8 @@ class CellEmitter:
                 write = memories.Write(clocking.enable(per_token) & args[0], args[1], args[2])
                 read = memories.ram(clocking.m, words, width, site.ram_style(words), write, args[3])
                 return self._register(word, read)
+            case stores.Relay():
+                return self._register(word, args[0])
             case stores.StoreRead(store):
                 return self._register(word, self._memory(store).read(args[0]))
             case stores.StoreWrite(store):

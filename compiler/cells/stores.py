@@ -9,6 +9,9 @@ from raspwire.compiler.graph.encoding import bits_for
 from raspwire.compiler.target.chips import Target
 from raspwire.compiler.target.storage import Area, Style, cheapest_ram
 
+_ACROSS_A_MACHINE = 3
+"""The wire from one unit to another, in delays of a LUT."""
+
 
 @dataclass(frozen=True, eq=False)
 class Store:
@@ -98,10 +101,27 @@ class StoreWrite(Cell):
         return 1
 
     def timing(self, site: Site) -> Timing:
-        return Timing(site.target.delays.lut)
+        return Timing(_ACROSS_A_MACHINE * site.target.delays.lut)
 
     def area(self, site: Site) -> Area:
         return Area()
 
 
-StoreCell = StoreRead | StoreWrite | LoadedRam
+@final
+@dataclass(frozen=True)
+class Relay(Cell):
+    """A register that drives a long wire, or many lanes, so that little logic can follow it."""
+
+    latency = 1
+
+    def reads(self, width: int) -> Sequence[int]:
+        return (width,)
+
+    def timing(self, site: Site) -> Timing:
+        return Timing(0, _ACROSS_A_MACHINE * site.target.delays.lut)
+
+    def area(self, site: Site) -> Area:
+        return Area(ffs=site.width)
+
+
+StoreCell = Relay | StoreRead | StoreWrite | LoadedRam

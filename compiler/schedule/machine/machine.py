@@ -8,7 +8,7 @@ import numpy as np
 
 from raspwire.compiler.cells.logic import Rom
 from raspwire.compiler.cells.state import Collect, Spread, Tap
-from raspwire.compiler.cells.stores import StoreRead, StoreWrite
+from raspwire.compiler.cells.stores import Relay, StoreRead, StoreWrite
 from raspwire.compiler.ir.combining import Masked
 from raspwire.compiler.ir.terms import Term, TermOp, ring_places
 from raspwire.compiler.ir.words import Combiner, Origin, Word
@@ -146,7 +146,7 @@ class _MachineBuilder:
             args = [new[arg] for arg in word.args]
             if word in columns:
                 new[word] = new[columns[word]]
-            elif isinstance(word.op, Tap) and args[0].is_steady:
+            elif isinstance(word.op, Tap | Relay) and args[0].is_steady:
                 new[word] = args[0]
             elif isinstance(word.op, Rom) and args[0].is_const:
                 new[word] = self.b.const(word.op.entries[args[0].low % len(word.op.entries)])

@@ -5,6 +5,7 @@ from functools import cache
 from itertools import accumulate
 
 from raspwire.compiler.cells.logic import LARGEST_LOGIC_TABLE, Rom, addressed
+from raspwire.compiler.cells.stores import Relay
 from raspwire.compiler.graph.encoding import bits_for
 from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.words import Word
@@ -31,11 +32,18 @@ def table_area(words: int, width: int, target: Target) -> Area:
         page = _first_page(words)
         other = table_area(page, width, target) + table_area(words - page, width, target)
         other += Area(width)
+        # Synthesis would put the multiplexer of a deeper RAM right behind its slow outputs.
+        if words > _deepest_full_block(target) and other.brams <= in_ram.brams:
+            return other
     return min(other, in_ram, key=lambda area: area.share(target))
 
 
 def _in_ram(words: int, width: int, target: Target) -> Area:
     return ram_area(1 << (words - 1).bit_length(), width, Style.BLOCK, target)
+
+
+def _deepest_full_block(target: Target) -> int:
+    return max(target.block_shapes, key=lambda shape: (shape[0] * shape[1], shape[0]))[0]
 
 
 def _first_page(words: int) -> int:
@@ -49,10 +57,17 @@ def table(b: Builder, address: Word, entries: Sequence[int], target: Target) -> 
     if table_area(*size) == _in_ram(*size) and not address.is_const:
         return b.make(Rom(addressed(0, entries), len(entries)), address, within=within)
     if len(entries) <= LARGEST_LOGIC_TABLE:
-        return b.table(address, entries[address.low : address.high + 1])
+        in_logic = b.table(address, entries[address.low : address.high + 1])
+        return relayed(b, in_logic) if len(entries) > _SHORTEST_COMPRESSED else in_logic
     page = _first_page(len(entries))
     parts = entries[page:], entries[:page]
     return b.mux(b.div(address, page), *(table(b, b.rem(address, page), x, target) for x in parts))
+
+
+def relayed(b: Builder, word: Word) -> Word:
+    if word.is_steady or isinstance(word.op, Relay):
+        return word
+    return b.make(Relay(), b.seal(word), within=(word.low, word.high))
 
 
 def tables(
