@@ -40,6 +40,9 @@ from raspwire.hdl.verilog import convert, to_verilog
 _ESTIMATE_MARGIN = 1.3
 """An estimate this many times the chip is refused without asking the tools."""
 _MAX_TRIES = 4
+_MANY_BLOCKS = 64
+_WHEN_CROWDED = 0.67
+"""The share of the usual clock that is tried first: each try takes many minutes."""
 _BACK_OFF = 0.94
 """The share of a routed Fmax to try next: another placement may come out a little worse."""
 _WITHIN_LUCK = 0.92
@@ -185,10 +188,13 @@ def _close_pipelined(
 ) -> _Closed:
     """A slower clock keeps the pipeline: one laid out for it would have a lower Fmax again."""
     assert hardware.clock_mhz is not None
-    clock = fastest_clock(board, hardware.clock_mhz)
     progress(f"compiling for {hardware.clock_mhz:g} MHz")
     design = compile_design(program, hardware, board.part)
     refuse_by_estimate(design, board)
+    crowded = is_crowded(design)
+    clock = fastest_clock(
+        board, hardware.clock_mhz * (_WHEN_CROWDED if may_slow and crowded else 1)
+    )
     core = to_verilog(design, CORE)
     dsps = hardware.multipliers != 0
 
@@ -197,7 +203,15 @@ def _close_pipelined(
         settled = link.settled(board, WireFormat(interface), clock)
         progress(f"building for {board.name} at {clock.mhz:.4g} MHz")
         routed = route_board(
-            board, settled, interface, core, clock, dsps=dsps, seed=seed, progress=progress
+            board,
+            settled,
+            interface,
+            core,
+            clock,
+            dsps=dsps,
+            seed=seed,
+            is_crowded=crowded,
+            progress=progress,
         )
         if routed.meets_timing:
             return ChipContents(design, core, clock, settled), routed
@@ -231,6 +245,11 @@ def _deeper(design: Design, asked: Hardware, reached: float, board: Board) -> De
     gain = deeper.estimate.mhz / design.estimate.mhz
     has_room = not needs(deeper).excess(board.part.resources, _ROOM_FOR_DEEPER)
     return deeper if has_room and gain > 1 and reached * gain >= _WITHIN_LUCK else None
+
+
+def is_crowded(design: Design) -> bool:
+    """Whether it has so many hard blocks that its wires must cross a large chip."""
+    return design.estimate.brams + design.estimate.dsps > _MANY_BLOCKS
 
 
 def refuse_by_estimate(design: Design, board: Board) -> None:

@@ -83,10 +83,13 @@ def route_board(
     *,
     dsps: bool,
     seed: int = 1,
+    is_crowded: bool = False,
     progress: Progress = silently,
 ) -> Routed:
     """Builds a bitstream round the Verilog module `CORE`, whether or not it meets timing."""
-    job = board_job(board, link, interface, core, clock, dsps=dsps, seed=seed)
+    job = board_job(
+        board, link, interface, core, clock, dsps=dsps, seed=seed, is_crowded=is_crowded
+    )
     return routed_board(board, job, _run(board.part.family, job, progress))
 
 
@@ -99,9 +102,13 @@ def board_job(
     *,
     dsps: bool,
     seed: int,
+    is_crowded: bool = False,
 ) -> Job:
     flow = flow_of(board.part.family)
-    return _job(flow, *_plan(board, link, interface, core, clock, dsps, seed), board_products(flow))
+    files, commands = _plan(board, link, interface, core, clock, dsps, seed)
+    more = flow.crowded_options if is_crowded else ()
+    commands = [[*command, *more] if command[0] == flow.router else command for command in commands]
+    return _job(flow, files, commands, board_products(flow))
 
 
 def with_seed(job: Job, seed: int) -> Job:

@@ -79,6 +79,8 @@ FLOW = Flow(
     pins_suffix=".lpf",
     synthesis_options="-nowidelut",
     synthesis_options_without_dsps="-nowidelut -nodsp",
+    # The default placer scatters hard blocks, and leaves wires two fifths longer.
+    crowded_options=("--placer", "static"),
     pinless_options=("--85k", "--speed", "6", "--out-of-context"),
     retiming=Retiming(
         _least_period, [_BLOCKS_FILE], f"json -o {_BLOCKS_FILE} t:DP16KD t:PDPW16KD t:MULT18X18D"

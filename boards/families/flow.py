@@ -82,6 +82,8 @@ class Flow:
     synthesis_options_without_dsps: str
     mended_command: Callable[[Sequence[str]], Sequence[str]] = lambda command: command
     """One of Amaranth's, as today's tools take it."""
+    crowded_options: Sequence[str] = ()
+    """For the router, where a core fills most of a large chip's hard blocks."""
     pinless_options: Sequence[str]
     """For the router, to place a core with no pins on the chip that the family is priced as."""
     pinless_script: str = "{synthesis}"
