@@ -7,6 +7,7 @@ FOLDER holds stories260K.bin and microgpt_weights.json. Without it, those two ar
 
 import argparse
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from flow import markdown, note
@@ -56,22 +57,22 @@ DESIGNS = {
 """The title, the source, the board, the fold, and the prompts if it generates."""
 
 
-def simulated(program, built, prompts):
+def simulated(program, built, fold, prompts):
     """The clocks a token, once the circuit that was built has agreed with the reference."""
-    hardware = built.interface.hardware
+    hardware = replace(built.interface.hardware, fold=fold)
     design = compile_design(program, hardware, built.board().part)
     interface, stimulus = design.interface, list(prompts or [])
     for seed in range(0 if prompts else 2):
         values = random_values(program, 3, seed)
         frames = [program.layout.tokens(value, program.problem) for value in values]
         stimulus += [ParameterLoad(_small(random_parameters(program, seed))), *frames]
+    assert interface.design_id == built.interface.design_id
     verilog = (built.folder / "core.v").read_text()
     result = verify(design, stimulus, "verilator", verilog=verilog, progress=note)
     assert result.ok, (result.violation, result.mismatches[:1])
     assert all(outcome.status != "error" for outcome in result.outcomes)
     note(f"first results: {result.outcomes[0].values[:8]}")
-    if prompts:
-        assert result.latency == interface.latency
+    assert result.latency == interface.latency
     return interface.clocks_per_step or interface.shape.clocks * interface.max_passes
 
 
@@ -88,7 +89,7 @@ def row(name, models):
         record = built.record
         used = " / ".join(f"{count:,}" for count in vars(record.resources).values())
         note(f"{name}: {used}, {record.clock_mhz} MHz, Fmax {record.fmax_mhz}")
-        clocks = simulated(program, built, prompts)
+        clocks = simulated(program, built, fold, prompts)
     speeds = f"{record.clock_mhz:.4g} ({record.fmax_mhz:.1f})"
     return [title, f"`{board}`", fold, used, speeds, clocks, round(record.clock_mhz * 1e6 / clocks)]
 

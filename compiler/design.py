@@ -100,6 +100,7 @@ class Design:
         if self.controller:
             anonymous = self.controller.described(replace(anonymous, hardware=self._hardware))
             meaning += [pipeline.interface.design_id for pipeline in self.pipelines]
+        meaning += [repr([times.tolist() for times in table.clocks]) for table in self.timetables]
         digest = hashlib.sha256(json.dumps([meaning, anonymous.to_json()]).encode())
         return replace(anonymous, design_id=digest.hexdigest()[:16])
 

@@ -20,6 +20,7 @@ from raspwire.running import parameters_for
 
 if TYPE_CHECKING:
     from raspwire.boards.folder import Build
+    from raspwire.compiler.design import Design
 
 
 @command("raspwire explain lib:sort --html out/sort.html 3,1,2")
@@ -58,6 +59,8 @@ def explain(
     terminal.progress(f"Compiling {problem.source}")
     if build:
         design = compile_design(program, build.interface.hardware, build.board().part)
+        if any(pipeline.timetables for pipeline in design.pipelines):
+            design = _as_built(design, build)
     else:
         design = compile_design(program, hardware.hardware())
     if build and design.interface.design_id != build.interface.design_id:
@@ -73,6 +76,16 @@ def explain(
         terminal.progress("Evaluating the sample and laying out the page")
         claim.write({html: PAGE.seal(page(explanation, frame, parameters, routed))})
         terminal.report({"html": str(html)}, f"\nWrote {html}")
+
+
+def _as_built(design: "Design", build: "Build") -> "Design":
+    """A build records the fold that `auto` came to, and a smaller machine may meet that too."""
+    from raspwire.compiler.design import compile_design
+
+    if design.interface.design_id == build.interface.design_id:
+        return design
+    hardware = replace(build.interface.hardware, fold="auto")
+    return compile_design(design.program, hardware, build.board().part)
 
 
 def _open_build(problem: ProblemOptions, hardware: HardwareOptions) -> "Build":

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from raspwire.boards.build import BuildWriter, ChipContents
+from raspwire.boards.build import BuildWriter, ChipContents, is_crowded
 from raspwire.boards.catalogue import Board
 from raspwire.boards.folder import Attachments, Build
 from raspwire.boards.jobs import Job, Progress
@@ -67,7 +67,13 @@ def sweep(
             for seed in seeds:
                 tally.add((index, seed), replace(_pruned(hardware, seed), reason=contents))
             continue
-        first = board_job(board, *contents.to_route, dsps=contents.has_dsps, seed=1)
+        first = board_job(
+            board,
+            *contents.to_route,
+            dsps=contents.has_dsps,
+            seed=1,
+            is_crowded=is_crowded(contents.design),
+        )
         for seed in seeds:
             place, trial, job = (index, seed), _pruned(hardware, seed), with_seed(first, seed)
             record = partial(tally.record, place, trial, contents, job)

@@ -80,8 +80,23 @@ class TimedPipeline:
 
     def built(self) -> tuple[Netlist, list[Timetable]]:
         fold = self._hardware.fold
-        if isinstance(fold, int):
-            return self._balanced([self._meeting(fold, first) for first in self._smallest], fold)
+        return self._at(fold) if isinstance(fold, int) else self._fastest()
+
+    def _at(self, fold: int) -> tuple[Netlist, list[Timetable]]:
+        """If its latency turns out over the fold, a token that comes round would take two."""
+        budget = fold / len(self._smallest)
+        machines = [self._meeting(fold, budget, first) for first in self._smallest]
+        while True:
+            netlist, tables = self._balanced(machines, fold)
+            if not self._comes_round or netlist.latency <= fold:
+                return netlist, tables
+            budget = min(budget, max(map(self._clocks, machines))) * fold / netlist.latency
+            faster = [self._meeting(fold, budget, first) for first in machines]
+            if faster == machines:
+                return netlist, tables
+            machines = faster
+
+    def _fastest(self) -> tuple[Netlist, list[Timetable]]:
         paths = [list(growth(first, self._fits, self._comes_round)) for first in self._smallest]
         while True:
             netlist, tables = self._balanced([self._leanest(path, paths) for path in paths], None)
@@ -126,14 +141,15 @@ class TimedPipeline:
         most = max(other[-1].load for other in paths)
         return next(machine for machine in path if machine.load <= most)
 
-    def _meeting(self, fold: int, first: SizedMachine) -> SizedMachine:
-        """The smallest that does a token in the fold. It may be too large for the chip."""
+    def _meeting(self, fold: int, latency: float, first: SizedMachine) -> SizedMachine:
+        """The smallest that does a token in the fold, even if that is too large for the chip. One
+        that comes round also has this latency, or the least that fits."""
         in_time, fastest = None, first
         for fits in (self._fits, lambda area: True):
             for fastest in growth(fastest, fits, self._comes_round):  # noqa: B020
                 if fastest.load <= fold and fastest.timetable(fold):
                     in_time = fastest
-                    if not self._comes_round or self._clocks(fastest) * len(self._smallest) <= fold:
+                    if not self._comes_round or self._clocks(fastest) <= latency:
                         return fastest
             if in_time:
                 return in_time
