@@ -200,6 +200,7 @@ def prove(
     subject: Program | Circuit,
     hardware: Hardware | None = None,
     *,
+    against: Program | None = None,
     up_to: int | None = None,
     method: "Method | None" = None,
     timeout: float = 120,
@@ -208,15 +209,24 @@ def prove(
     verilog: str | None = None,
     progress: Callable[[str], None] = lambda message: None,
 ) -> "Proof":
-    """Checks the circuit on every frame. No verdict is raised: see `ok`.
+    """Checks the circuit on every frame, or else that the program equals `against`.
 
-    `verilog` is text to check in place of the circuit's own.
+    No verdict is raised: see `ok`. `verilog` is text to check in place of the circuit's own.
     """
-    from raspwire.sim.prove import proof
+    from raspwire.sim.prove import equivalence, proof
 
     program = subject.design.program if isinstance(subject, Circuit) else subject
     plan = proof.plan(program, up_to, method)
     loaded = parameters_for(program, parameters)
+    if against is not None:
+        if isinstance(subject, Circuit) or hardware or verilog or simulator:
+            raise RaspwireError(
+                "two programs are compared without any circuit",
+                "give two programs, and nothing of their hardware",
+            )
+        return equivalence.prove_same(
+            program, against, plan, parameters=loaded, seconds=timeout, progress=progress
+        )
     circuit = _circuit_of(subject, hardware).with_ports()
     return proof.prove(
         circuit.design,

@@ -38,6 +38,7 @@ SECTIONS = COMPARISONS | {
     "turing": "decoders.turing_table",
     "refusals": "limits.refusal_table",
     "reference": "reference.table",
+    "proofs": "proofs.tables",
     "scaling": "limits.growth_table",
 }
 

@@ -1,6 +1,7 @@
-"""`prove`: checks a circuit on every frame, where `sim` takes samples."""
+"""`prove`: checks a circuit on every frame, where `sim` takes samples; or compares two programs."""
 
 import json
+from dataclasses import replace
 from os.path import lexists
 from pathlib import Path
 from typing import Annotated, Literal
@@ -13,8 +14,9 @@ from raspwire.circuit import module_name
 from raspwire.cli.framework import Force, command
 from raspwire.cli.options import HardwareOptions, OtherVerilog, OutputFolder, ProblemOptions, Top
 from raspwire.cli.terminal import Terminal
-from raspwire.compiler.errors import CheckFailed
+from raspwire.compiler.errors import CheckFailed, RaspwireError
 from raspwire.compiler.frontends.text import read_text
+from raspwire.compiler.graph.program import Program
 from raspwire.compiler.output_kinds import COUNTEREXAMPLE
 from raspwire.compiler.outputs import Claim
 from raspwire.running import parameters_for
@@ -27,15 +29,18 @@ def prove(
     problem: ProblemOptions,
     hardware: HardwareOptions,
     terminal: Terminal,
+    against: Annotated[
+        str | None, Option(metavar="OTHER", help="Prove that this source gives the same results.")
+    ] = None,
     up_to: Annotated[
         int | None, Option(metavar="N", min=1, help="Cover only the frames of up to N tokens.")
     ] = None,
     method: Annotated[
-        Literal["exhaustive", "solver"] | None,
-        Option(help="By default, exhaustive where the frames are few enough."),
+        Literal["exhaustive", "induction", "solver"] | None,
+        Option(help="By default, the first of these that applies and finishes."),
     ] = None,
     timeout: Annotated[
-        int, Option(metavar="SECONDS", min=1, max=_LONGEST_TIMEOUT, help="For the solver.")
+        int, Option(metavar="SECONDS", min=1, max=_LONGEST_TIMEOUT, help="For all but exhaustive.")
     ] = 120,
     simulator: Annotated[
         Literal["icarus", "verilator"] | None, Option(help="By default, the faster for the job.")
@@ -48,12 +53,17 @@ def prove(
     """Check the circuit on every frame, and say exactly what that covers.
 
     Where the frames are few enough, each is simulated and compared with the reference. Otherwise a
-    solver compares the circuit with its unoptimised form. A failing frame is written to
-    DIR/counterexample.jsonl, for `raspwire sim --inputs`.
+    causal circuit is proved by induction, and a solver compares any other with its unoptimised
+    form. A failing frame is written to DIR/counterexample.jsonl, for --inputs.
     """
-    from raspwire.sim.prove import proof
-    from raspwire.sim.prove.frames import first_frame
+    from raspwire.sim.prove import equivalence, proof
+    from raspwire.sim.prove.frames import first_frame, span
 
+    if against is not None and (hardware != HardwareOptions() or verilog or simulator):
+        raise RaspwireError(
+            "--against compares two programs, without any circuit",
+            "drop the hardware options, --verilog and --simulator",
+        )
     program = problem.recipe().open()
     plan = proof.plan(program, up_to, method)
     parameters = parameters_for(program, problem.arrays())
@@ -62,24 +72,30 @@ def prove(
     # Most proofs write nothing, so they must run where nothing can be written.
     if folder is not None or lexists(path):
         Claim({path: COUNTEREXAMPLE}, force)
-    terminal.progress(f"Compiling {problem.source}")
-    circuit = api.compile(program, hardware.hardware(), top=top)
-    result = proof.prove(
-        circuit.design,
-        plan,
-        circuit.verilog if text is None else text,
-        circuit.top,
-        parameters=parameters,
-        simulator=simulator,
-        seconds=timeout,
-        progress=terminal.progress,
-    )
+    if against is None:
+        terminal.progress(f"Compiling {problem.source}")
+        circuit = api.compile(program, hardware.hardware(), top=top)
+        result = proof.prove(
+            circuit.design,
+            plan,
+            circuit.verilog if text is None else text,
+            circuit.top,
+            parameters=parameters,
+            simulator=simulator,
+            seconds=timeout,
+            progress=terminal.progress,
+        )
+    else:
+        other = _other(against, problem, program)
+        result = equivalence.prove_same(
+            program, other, plan, parameters=parameters, seconds=timeout, progress=terminal.progress
+        )
     covered = result.covered
     fields = {
         "verdict": result.verdict,
-        "method": plan.method,
+        "method": result.method,
         "tool": result.tool,
-        "against": "reference" if plan.method == "exhaustive" else "unoptimised",
+        "against": result.against,
         "lengths": [covered[0], covered[-1]] if covered else None,
         "frames": result.frames,
         "statement": result.statement,
@@ -87,24 +103,36 @@ def prove(
     }
     terminal.report(fields, "Proved. " * (result.verdict == "proved") + result.statement)
     if result.all_flagged:
-        which = f"all those of {proof.span(covered)}"
+        which = f"all those of {span(covered)}"
         first = first_frame(program.problem)
         warn_all_flagged(program, first, parameters, which, terminal.progress)
     if result.verdict == "timeout":
         reached = max(covered, plan.few, key=len)
         shorter = f", or settle for --up-to {reached[-1]}" if reached else " or a smaller problem"
         raise CheckFailed(
-            f"not proved: the solver ran out of time on frames of length {covered.stop}",
+            "not proved: time ran out before induction had an answer"
+            if result.method == "induction"
+            else f"not proved: the solver ran out of time on frames of length {covered.stop}",
             f"give a longer --timeout{shorter}",
         )
     if result.verdict == "refuted":
         lines = [json.dumps(frame) for frame in result.counterexample]
         Claim({path: COUNTEREXAMPLE}, force).write({path: "".join(f"{line}\n" for line in lines)})
         terminal.report({"counterexample": str(path), "replays": result.replays}, f"Wrote {path}")
+        replayer = "`raspwire sim`" if against is None else "`raspwire run` of each source"
         raise CheckFailed(
             f"for the frame {lines[-1]:.400}, {result.fault}",
-            f"replay it with `raspwire sim`, the same options and --inputs {path}"
+            f"replay it with {replayer}, the same options and --inputs {path}"
             if result.replays
-            else "`raspwire sim` does not fail on it, so the fault needs more history or lies in "
-            "the --no-opt circuit: report it",
+            else f"{replayer} does not show it, so the fault needs certain gaps, stalls or earlier "
+            "frames, or lies in what the circuit was compared with: report it",
         )
+
+
+def _other(source: str, problem: ProblemOptions, program: Program) -> Program:
+    """For the frames that `program` takes, wherever that learnt them."""
+    recipe, frames = problem.recipe(), program.problem
+    options = replace(
+        recipe.options, vocabulary=frames.vocabulary, max_len=frames.max_len, min_len=frames.min_len
+    )
+    return replace(recipe, source=source, options=options).open()

@@ -1,7 +1,8 @@
 """Simulates the Verilog on every frame, and compares each result with the reference."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from importlib import resources
 from itertools import islice
 from pathlib import Path
@@ -46,15 +47,34 @@ def simulate_all(
     top: str,
     simulator: Simulator,
 ) -> Findings:
+    frames = partial(all_frames, design.program.problem.vocabulary, lengths)
+    return _simulate(design, frames, lengths, parameters, verilog, top, simulator)
+
+
+def simulate_some(design: Design, frames: Sequence[Frame], verilog: str, top: str) -> Findings:
+    """Only its fault and witness mean anything."""
+    simulator = Workload(sum(map(len, frames)), [verilog]).simulator()
+    return _simulate(design, partial(iter, frames), range(0), None, verilog, top, simulator)
+
+
+def _simulate(
+    design: Design,
+    frames: Callable[[], Iterator[Frame]],
+    lengths: range,
+    parameters: ParameterValues | None,
+    verilog: str,
+    top: str,
+    simulator: Simulator,
+) -> Findings:
     """The frames go through files, so that memory does not grow with their number."""
-    interface, vocabulary = design.interface, design.program.problem.vocabulary
+    interface = design.interface
     with TemporaryDirectory(prefix="raspwire-") as name:
         folder = Path(name)
         with (folder / "in.hex").open("w") as file:
-            file.writelines(_lines(interface, all_frames(vocabulary, lengths), parameters))
+            file.writelines(_lines(interface, frames(), parameters))
         run_bench(_model(design, verilog, top), "raspwire.sim.prove.batch_bench", folder, simulator)
         with (folder / "out.hex").open() as file:
-            expected = _expected(design.program, all_frames(vocabulary, lengths), parameters)
+            expected = _expected(design.program, frames(), parameters)
             return _compare(interface, lengths, expected, file)
 
 

@@ -1,11 +1,14 @@
 """All the frames of a problem: how many, which, and what a method of proof finds of them."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import product
+from typing import Any
 
-from raspwire.compiler.graph.atoms import Atom
+from raspwire.compiler import limits
+from raspwire.compiler.graph.atoms import Atom, to_python
 from raspwire.compiler.graph.program import Frame, Problem
 from raspwire.compiler.graph.vocabulary import Vocabulary
 
@@ -61,6 +64,18 @@ def member(vocabulary: Vocabulary, value: Atom) -> Atom:
     if vocabulary.denominator == 1 or not isinstance(value, int):
         return value
     return Fraction(value, vocabulary.denominator)
+
+
+def as_input(frame: Frame) -> Any:
+    return json.loads(json.dumps([to_python(token) for token in frame]))
+
+
+def span(lengths: range) -> str:
+    if lengths[-1] == limits.ENDLESS:
+        return f"{lengths[0]} or more tokens"
+    if len(lengths) > 1:
+        return f"{lengths[0]} to {lengths[-1]} tokens"
+    return f"{lengths[0]} token{'s' * (lengths[0] > 1)}"
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,28 @@ from typing import Any, Literal, TypeAlias
 
 from raspwire.compiler.design import Design
 from raspwire.compiler.errors import LimitError, RaspwireError
-from raspwire.compiler.graph.atoms import to_python
-from raspwire.compiler.graph.program import Frame, ParameterValues, Program
+from raspwire.compiler.graph.program import Frame, ParameterValues, Problem, Program
 from raspwire.sim.core.verify import ParameterLoad, Stimulus, default_simulator, verify
 from raspwire.sim.prove.exhaustive import fastest_simulator, simulate_all
-from raspwire.sim.prove.frames import MOST_TOKENS, Findings, frame_count, listable, token_of
-from raspwire.sim.prove.solver import solve
+from raspwire.sim.prove.frames import (
+    MOST_TOKENS,
+    Findings,
+    as_input,
+    frame_count,
+    listable,
+    span,
+    token_of,
+)
+from raspwire.sim.prove.induction import check_core, machine_for
+from raspwire.sim.prove.machine import UNBOUNDED
+from raspwire.sim.prove.model_checker import Allowance
+from raspwire.sim.prove.solver import LONGEST_FRAME, solve
 from raspwire.sim.simulators import Simulator
 
-Method: TypeAlias = Literal["exhaustive", "solver"]
+Method: TypeAlias = Literal["exhaustive", "induction", "solver"]
+Verdict: TypeAlias = Literal["proved", "refuted", "timeout"]
+
+_AGAINST = {"exhaustive": "reference", "induction": "program", "solver": "unoptimised"}
 
 
 @dataclass(frozen=True)
@@ -24,11 +37,13 @@ class ProofPlan:
     lengths: range
     few: range
     """Those of them that are few enough to simulate."""
+    may_induce: bool = False
+    """Whether induction is tried first, where it applies."""
 
 
 @dataclass(frozen=True, repr=False)
 class Proof:
-    verdict: Literal["proved", "refuted", "timeout"]
+    verdict: Verdict
     tool: str
     covered: range
     """The lengths at which every frame is right."""
@@ -40,9 +55,11 @@ class Proof:
     counterexample: list[Any]
     """JSON values of frames, of which the last comes out wrong."""
     replays: bool
-    """Whether `sim` was seen to fail on them."""
+    """Whether `sim` was seen to fail on them; or `run` to differ, for two programs."""
     all_flagged: bool | None
     """Of a proof: whether no value was compared. None if that is not known."""
+    method: Method
+    against: str
 
     @property
     def ok(self) -> bool:
@@ -66,10 +83,12 @@ def plan(program: Program, up_to: int | None, method: Method | None) -> ProofPla
     _check_that_tokens_are_inputs(program)
     few = listable(problem.vocabulary, lengths)
     is_for_solver = not program.parameters and program.feedback is None
+    if method == "induction":
+        return ProofPlan(method, lengths, few, may_induce=True)
     if few == lengths and method != "solver":
         return ProofPlan("exhaustive", lengths, few)
     if is_for_solver and method != "exhaustive":
-        return ProofPlan("solver", lengths, few)
+        return ProofPlan("solver", lengths, few, may_induce=method is None)
     excuse = "the solver takes no program that has parameters, generates or loops"
     if few == lengths:
         raise RaspwireError(excuse, "leave out --method, to simulate every frame")
@@ -86,7 +105,7 @@ def _check_that_tokens_are_inputs(program: Program) -> None:
     problem, vocabulary = program.problem, program.problem.vocabulary
     frame = [token_of(vocabulary, vocabulary.values[-1])] * problem.min_len
     try:
-        is_read_back = list(program.layout.tokens(_as_input(frame), problem)) == frame
+        is_read_back = list(program.layout.tokens(as_input(frame), problem)) == frame
     except RaspwireError:
         is_read_back = False
     if not is_read_back:
@@ -94,10 +113,6 @@ def _check_that_tokens_are_inputs(program: Program) -> None:
             "this program's inputs are not plain lists of its tokens, so they cannot be listed",
             "take samples with `raspwire sim --random`",
         )
-
-
-def _as_input(frame: Frame) -> Any:
-    return json.loads(json.dumps([to_python(token) for token in frame]))
 
 
 def prove(
@@ -111,17 +126,28 @@ def prove(
     seconds: float,
     progress: Callable[[str], None],
 ) -> Proof:
-    """`seconds` limits the solver."""
+    """`seconds` limits the model checker and the solver together."""
     vocabulary, lengths = design.program.problem.vocabulary, chosen.lengths
-    if chosen.method == "exhaustive":
+    method, found = chosen.method, None
+    machine = machine_for(design) if chosen.may_induce else None
+    if machine is not None:
+        can_fall_back = method == "solver" and lengths[-1] <= LONGEST_FRAME
+        time = Allowance(seconds / 2 if can_fall_back else seconds)
+        progress(f"Proving by induction, for up to {time.seconds:g} s")
+        found = check_core(design, machine, lengths, verilog, top, time, progress)
+        if found is None and can_fall_back:
+            seconds = seconds / 2 + time.seconds
+        else:
+            method, tool, found = "induction", "abc", found or Findings(lengths[:0])
+    elif method == "induction":
+        raise RaspwireError(f"{UNBOUNDED}, in a core of one lane and no fold", "leave out --method")
+    if method == "exhaustive":
         simulator = simulator or fastest_simulator(design.interface, verilog, lengths)
         progress(f"Simulating all {frame_count(vocabulary, lengths):,} frames with {simulator}")
-        tool, found = (
-            str(simulator),
-            simulate_all(design, lengths, parameters, verilog, top, simulator),
-        )
-    else:
-        progress(f"Solving for frames of {span(lengths)}, for up to {seconds:g} s")
+        tool = str(simulator)
+        found = simulate_all(design, lengths, parameters, verilog, top, simulator)
+    elif found is None:
+        progress(f"Solving for frames of {span(lengths)}, for up to {seconds:.0f} s")
         tool, found = "yosys", solve(design, lengths, verilog, top, seconds)
 
     def fails_in_sim(frames: tuple[Frame, ...]) -> bool:
@@ -132,15 +158,17 @@ def prove(
 
     replaying = _shortest_ending(found.witness, fails_in_sim)
     return Proof(
-        "refuted" if found.fault else "proved" if found.covered == lengths else "timeout",
+        verdict_of(found, lengths),
         tool,
         found.covered,
-        frame_count(vocabulary, found.covered) if chosen.method == "exhaustive" else None,
-        _statement(design, chosen, found),
+        frame_count(vocabulary, found.covered) if method == "exhaustive" else None,
+        _statement(design, method, lengths, found),
         found.fault,
-        [_as_input(frame) for frame in replaying or found.witness],
+        [as_input(frame) for frame in replaying or found.witness],
         replaying is not None,
         found.all_flagged,
+        method,
+        _AGAINST[method],
     )
 
 
@@ -152,35 +180,44 @@ def _shortest_ending(
     return next((frames[-count:] for count in counts if fails(frames[-count:])), None)
 
 
-def span(lengths: range) -> str:
-    if len(lengths) > 1:
-        return f"{lengths[0]} to {lengths[-1]} tokens"
-    return f"{lengths[0]} token{'s' * (lengths[0] > 1)}"
-
-
-def _statement(design: Design, chosen: ProofPlan, found: Findings) -> str:
+def _statement(design: Design, method: Method, lengths: range, found: Findings) -> str:
     problem, covered = design.program.problem, found.covered
-    if not covered:
-        return "Covered: no length in full."
-    if chosen.method == "exhaustive":
+    gaps = ["gaps, stalls and resets", "frames outside the problem"]
+    if method == "induction":
+        claim = (
+            f"any sequence of frames of {span(lengths)}, with any gaps and stalls, gives in the "
+            "Verilog the values and flags of the program's word IR"
+        )
+        gaps = ["faults in making the word IR", "resets, other than one before the first frame"]
+        gaps += ["frames outside the problem"] * (not design.interface.hardware.checked)
+    elif method == "exhaustive":
         count = frame_count(problem.vocabulary, covered)
         claim = (
-            f"all {count:,} frames of {span(covered)}, sent once each and back to back, give the "
-            "reference's values and flags in the simulated Verilog"
+            f"all {count:,} frames of {span(covered or lengths)}, sent once each and back to back, "
+            "give the reference's values and flags in the simulated Verilog"
         )
-        gaps = ["other orders of the frames"]
-        gaps += ["other parameters than those loaded"] * bool(design.program.parameters)
+        loaded = ["other parameters than those loaded"] * bool(design.program.parameters)
+        gaps = ["other orders of the frames", *loaded, *gaps]
     else:
         claim = (
-            f"every frame of {span(covered)}, sent alone after power-on, gives the same values "
-            "and flags in the Verilog as in that of the unoptimised circuit"
+            f"every frame of {span(covered or lengths)}, sent alone after power-on, gives the same "
+            "values and flags in the Verilog as in that of the unoptimised circuit"
         )
-        gaps = ["faults that both circuits share", "frames that follow others"]
-    if longer := range(covered.stop, problem.max_len + 1):
-        gaps.insert(0, "longer frames" if problem.is_endless else f"frames of {span(longer)}")
-    gaps += ["gaps, stalls and resets", "frames outside the problem"]
+        gaps = ["faults that both circuits share", "frames that follow others", *gaps]
+    return coverage(claim, gaps, found, problem, lengths)
+
+
+def verdict_of(found: Findings, lengths: range) -> Verdict:
+    return "refuted" if found.fault else "proved" if found.covered == lengths else "timeout"
+
+
+def coverage(claim: str, gaps: list[str], found: Findings, problem: Problem, lengths: range) -> str:
+    if not found.covered:
+        return "Covered: no length in full."
+    if longer := range(found.covered.stop, problem.max_len + 1):
+        gaps = [f"frames of {span(longer)}", *gaps]
     if found.all_flagged:
         claim += ". But every frame is flagged, so no value was compared"
-    elif found.all_flagged is None and covered == chosen.lengths:
+    elif found.all_flagged is None and found.covered == lengths:
         claim += ". Time ran out before the solver could say whether any frame is unflagged"
-    return f"Covered: {claim}.\nNot covered: {'; '.join(gaps)}."
+    return f"Covered: {claim}." + f"\nNot covered: {'; '.join(gaps)}." * bool(gaps)

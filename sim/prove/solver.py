@@ -1,4 +1,4 @@
-"""Asks Yosys's SAT solver for a frame on which a circuit differs from its unoptimised form."""
+"""Asks Yosys's SAT solver for a frame on which a circuit differs from another."""
 
 import re
 from dataclasses import replace
@@ -31,15 +31,25 @@ _PREPARE = (
 )
 
 
-def solve(design: Design, lengths: range, verilog: str, top: str, seconds: float) -> Findings:
-    """A length at a time, from the shortest, so that a time-out keeps what was shown before it."""
+def solve(
+    design: Design,
+    lengths: range,
+    verilog: str,
+    top: str,
+    seconds: float,
+    baseline: Design | None = None,
+) -> Findings:
+    """A length at a time, from the shortest, so that a time-out keeps what was shown before it.
+
+    `baseline` is by default the unoptimised form of the same program.
+    """
     if lengths[-1] > LONGEST_FRAME:
         raise LimitError(
             f"a frame of {lengths[-1]} tokens is over the solver's limit of {LONGEST_FRAME}",
             "bound the length with --up-to",
         )
     plain = replace(design.interface.hardware, optimise=False, fold=1, clock_mhz=1)
-    baseline = compile_design(design.program, plain)
+    baseline = baseline or compile_design(design.program, plain)
     cores = {top: design.interface, _BASELINE: baseline.interface}
     files = {
         "core.v": verilog,

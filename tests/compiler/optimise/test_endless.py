@@ -120,5 +120,5 @@ def test_the_commands_take_it(tmp_path):
     assert raspwire("run", *options, "3,9,4").json["outputs"] == [[3, 9, 9]]
     assert raspwire("compile", *options, "--ip", "-o", tmp_path).json["max_len"] == "endless"
     assert raspwire("sim", *options, "--random", "3").json["ok"]
-    assert "--up-to" in raspwire("prove", *options).json["error"]["remedy"]
+    assert "--up-to" in raspwire("prove", *options, "--method", "solver").json["error"]["remedy"]
     assert "one beat" in raspwire("compile", *options, "--lanes", "all").json["error"]["message"]
