@@ -29,8 +29,9 @@ demo: simulator
 	@$(MAKE) --no-print-directory yosys
 	$(BIN)/raspwire build $(DEMO) --board icebreaker -o out/demo/icebreaker
 
+# Hundreds of processes import raspwire, so its bytecode is kept.
 test: test-tools
-	$(BIN)/python -m pytest -n $(JOBS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n $(JOBS) --dist worksteal
 
 wheel-check: simulator yosys
 	$(BIN)/python scripts/check-install wheel

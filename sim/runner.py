@@ -4,8 +4,9 @@ import os
 import subprocess
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from threading import Thread
 from typing import Self
 from xml.etree import ElementTree
 
@@ -65,10 +66,15 @@ class Simulation:
     def is_running(self) -> bool:
         return self._process.poll() is None
 
+    @cached_property
+    def _waiter(self) -> Thread:
+        (waiter := Thread(target=self._process.wait, daemon=True)).start()
+        return waiter
+
     def ends_within(self, seconds: float) -> bool:
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(seconds)
-        return not self.is_running
+        # With a timeout of its own, `wait` would poll, and so be late by up to 50 ms.
+        self._waiter.join(seconds)
+        return not self._waiter.is_alive()
 
     def wait(self) -> None:
         """Raises CheckFailed if a test failed, and RaspwireError if none ran to its end."""
@@ -122,6 +128,7 @@ def _cocotb_environment(
         "COCOTB_RANDOM_SEED": "0",
         "COCOTB_REWRITE_ASSERTION_FILES": "",  # rewriting recompiles every import
         "GPI_USERS": f"{shared_libpython()};{config.pygpi_entry_point()}",
+        "OPENBLAS_NUM_THREADS": "1",  # a bench imports NumPy, but needs no pool of threads
         "PYGPI_PYTHON_BIN": sys.executable,
         "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
     }

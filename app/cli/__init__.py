@@ -1,5 +1,6 @@
 """The `raspwire` command: the one place where errors become messages and exit codes."""
 
+import gc
 import io
 import os
 import signal
@@ -7,8 +8,9 @@ import sys
 import traceback
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from functools import cache
 from importlib import import_module, metadata
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -57,15 +59,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _prepare_process() -> None:
     # Unwinding on SIGTERM stops simulators and removes scratch folders.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A compilation makes millions of objects and few cycles, so collect far less often.
+    gc.set_threshold(50_000, 20, 20)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
+@cache
+def _root_command() -> Any:
+    for module in _COMMAND_MODULES:
+        import_module(f"{__name__}.{module}")
+    return typer.main.get_command(application)
+
+
 def _run(arguments: list[str], terminal: Terminal) -> int:
     try:
-        for module in _COMMAND_MODULES:
-            import_module(f"{__name__}.{module}")
-        root = typer.main.get_command(application)
+        root = _root_command()
         # A .py source may print, and that must not land among the results.
         is_for_results = not {"--help", "--version"} & set(arguments)
         with (

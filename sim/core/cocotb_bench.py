@@ -1,5 +1,6 @@
 """The cocotb module that joins a `ScriptPlayer` to Verilog. It runs inside the simulator."""
 
+import gc
 import pickle
 from collections.abc import Mapping
 from functools import partial
@@ -21,6 +22,7 @@ _PERIOD_PS = 10_000
 
 @cocotb.test()
 async def play_script(dut: Any) -> None:
+    gc.freeze()  # walking the imported modules, at exit too, would be much of a short run
     script: Script = pickle.loads(Path(SCRIPT).read_bytes())
     ports = verilog_ports(script.interface)
     if dut._name in (port.name for port in ports):

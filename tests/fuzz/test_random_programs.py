@@ -33,9 +33,12 @@ def answered(level, seeds, draw=random_recipe, hardware=random_hardware):
 @pytest.mark.parametrize(
     ("level", "first_seed", "count", "least"),
     [
-        *(("ir", seed, 100, 60) for seed in range(0, 400, 100)),
-        *(("streams", seed, 100, 60) for seed in range(0, 200, 100)),
-        *(("verilog", seed, 10, 4) for seed in range(0, 30, 10)),
+        *(("ir", seed, 100, 60) for seed in (0, 100)),
+        ("streams", 0, 100, 60),
+        *(("verilog", seed, 10, 4) for seed in (0, 10)),
+        *(pytest.param("ir", seed, 100, 60, marks=pytest.mark.slow) for seed in (200, 300)),
+        pytest.param("streams", 100, 100, 60, marks=pytest.mark.slow),
+        pytest.param("verilog", 20, 10, 4, marks=pytest.mark.slow),
     ],
 )
 def test_each_level_agrees_with_the_reference(level, first_seed, count, least):

@@ -2,10 +2,12 @@
 
 import random
 from collections import Counter
+from types import SimpleNamespace
 
 import raspwire as rw
-from raspwire.compiler.design import compile_design
+from raspwire.compiler.design import compile_design, compile_module
 from raspwire.compiler.ir import interpreter
+from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.words import KERNELS, WordOp
 from raspwire.compiler.reference import evaluate
 from raspwire.sim.core.verify import verify
@@ -15,6 +17,13 @@ from support.random_programs import random_frames
 def design_of(output, vocab="0..7", max_len=12, min_len=1, emit=None, **hardware):
     program = rw.program(output, vocab=vocab, max_len=max_len, min_len=min_len, emit=emit)
     return compile_design(program, rw.Hardware(**hardware))
+
+
+def words_of(output, vocab="0..7", max_len=12, min_len=1, **hardware):
+    """As much of a design as the checks of its IR need, without the time that its netlist takes."""
+    program = rw.program(output, vocab=vocab, max_len=max_len, min_len=min_len)
+    module = compile_module(Builder(program.problem), program, rw.Hardware(**hardware))
+    return SimpleNamespace(program=program, module=module)
 
 
 def kernels(design):

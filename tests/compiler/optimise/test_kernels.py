@@ -4,7 +4,13 @@ import pytest
 
 import raspwire as rw
 from raspwire.compiler.design import compile_design
-from support.circuits import assert_ir_is_right, assert_verilog_is_right, design_of, kernels
+from support.circuits import (
+    assert_ir_is_right,
+    assert_verilog_is_right,
+    design_of,
+    kernels,
+    words_of,
+)
 from support.rasp import program_of
 
 x, i, n = rw.tokens, rw.indices, rw.length
@@ -131,13 +137,14 @@ def test_keys_from_a_small_domain_get_a_slot_each(output):
         aggregate(select(i, i - 3, ">") & KEPT, x, reduction="leftmost"),
     ],
 )
-def test_the_extreme_of_a_long_suffix_is_a_mirrored_scan(output):
+@pytest.mark.parametrize("compiled", [words_of, pytest.param(design_of, marks=pytest.mark.slow)])
+def test_the_extreme_of_a_long_suffix_is_a_mirrored_scan(output, compiled):
     for problem in ({}, {"min_len": 48, "lanes": "all"}):
-        design = design_of(output, "0..255", max_len=48, **problem)
+        design = compiled(output, "0..255", max_len=48, **problem)
         assert "reduce" not in kernels(design)
         assert_ir_is_right(design, 8)
     assert_verilog_is_right(design_of(output, "0..255", max_len=48))
-    assert "reduce" in kernels(design_of(output, "0..255", max_len=48, lanes="all"))
+    assert "reduce" in kernels(compiled(output, "0..255", max_len=48, lanes="all"))
 
 
 def test_a_count_that_is_only_compared_with_zero_is_one_bit():
