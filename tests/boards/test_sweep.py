@@ -15,10 +15,14 @@ from xml.etree import ElementTree
 import pytest
 from distributed import LocalCluster
 
+import raspwire as rw
 from raspwire.boards import routing
+from raspwire.boards.catalogue import find_board
 from raspwire.boards.families import flow_of
 from raspwire.boards.folder import Build
 from raspwire.boards.jobs import Job, ToolFailed
+from raspwire.boards.sweep.grid import Grid, settings
+from raspwire.boards.uart import Uart
 from raspwire.compiler.files import write_atomically
 from support.builds import SMALL_SORT
 from support.command_line import raspwire
@@ -200,3 +204,10 @@ def test_a_cluster_that_loses_a_worker_agrees_with_an_interrupted_local_sweep(tm
         assert (tmp_path / "local" / name).read_bytes() == (tmp_path / "remote" / name).read_bytes()
     assert {row["status"] for row in rows(tmp_path / "local")} == {"met", "missed"}
     assert raspwire("flash", tmp_path / "local", "--dry-run").status == 0
+
+
+def test_the_default_grid_starts_from_what_build_would_take():
+    program, board = rw.load("lib:dyck1"), find_board("icebreaker")
+    chosen = settings(program, Grid([rw.Hardware()]), board, Uart(), print)
+    assert [hardware.fold for hardware in chosen] == [1, 1, 1, 2, 2, 2]
+    assert chosen[-1].clock_mhz == board.first_clock_mhz
