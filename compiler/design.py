@@ -10,7 +10,7 @@ from raspwire.compiler.errors import LimitError, RaspwireError
 from raspwire.compiler.feedback.causality import with_causal_masks
 from raspwire.compiler.feedback.decoder import Decoder
 from raspwire.compiler.feedback.ring import Ring, body_of, state_fields
-from raspwire.compiler.folding.closure import TimedPipeline, TooFewClocks, kernels_in
+from raspwire.compiler.folding.closure import NotInTime, TimedPipeline, kernels_in
 from raspwire.compiler.folding.fit import LARGEST_IN_SPACE, chip_load, smallest_fold
 from raspwire.compiler.graph.nodes import Node, Op
 from raspwire.compiler.graph.program import Generation, Loop, Program
@@ -133,7 +133,7 @@ def compile_design(program: Program, hardware: Hardware, target: Target | None =
     if hardware.fold != 1 and suits_time(program, hardware):
         try:
             timed = compile_in_time(program, hardware, target)
-        except TooFewClocks:
+        except NotInTime:
             if weights > _MOST_IN_SPACE:
                 raise
         products = products_in(_all_nodes(program), _longest_frame(program))
@@ -207,6 +207,11 @@ class _Compiler:
         step = generation.step if hardware.optimise else with_causal_masks(generation.step)
         unchecked = replace(hardware, checked=False)
         design = self._pipeline(step, unchecked, step.problem.vocabulary, comes_round=True)
+        if design.netlist.streams.gapless and design.timetables:
+            raise NotInTime(
+                "in time, a selector of this step would wait for later tokens",
+                "`and` each selector with select(indices, indices, <=)",
+            )
         if design.netlist.streams.gapless:
             raise RaspwireError(
                 "this program is causal only because what it reads of later tokens cancels out",
@@ -249,7 +254,7 @@ class _Compiler:
             timed = TimedPipeline(b, module, hardware, target, to_netlist, comes_round, share)
             netlist, timetables = timed.built()
         elif hardware.fold == "auto":
-            raise TooFewClocks("no tensor of this program can be put in time", "give --fold K")
+            raise NotInTime("no tensor of this program can be put in time", "give --fold K")
         else:
             netlist = to_netlist(schedule(b, module, hardware), hardware, target)
         verify_netlist(netlist)

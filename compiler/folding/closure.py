@@ -44,8 +44,8 @@ _AROUND_A_MACHINE = 16
 """A guess at the clocks from a token to its machine, and from there to the result."""
 
 
-class TooFewClocks(LimitError):
-    """No machine does a token in the fold."""
+class NotInTime(LimitError):
+    """No machine will do, though the program may compile in space."""
 
 
 def kernels_in(module: Module) -> list[Word]:
@@ -211,9 +211,9 @@ def _with_one_fold(
             return tables
 
 
-def _too_few_clocks(fold: int, needed: int) -> TooFewClocks:
+def _too_few_clocks(fold: int, needed: int) -> NotInTime:
     remedy = f"give --fold {needed} or more, or --fold auto"
-    return TooFewClocks(
+    return NotInTime(
         f"these tensors take {needed:,} clocks a token, over the {fold:,} of a fold",
         remedy if needed <= LARGEST_FOLD else "take a smaller model, or a larger chip",
     )

@@ -24,6 +24,7 @@ from raspwire.compiler.lower.tensors.kernel import TensorKernel
 from raspwire.compiler.lower.tensors.waves import lower_in_waves
 from raspwire.compiler.lower.tracing.calls import lower_call
 from raspwire.compiler.lower.values import Coded, Number, Numeral, Row, Value, constant
+from raspwire.compiler.traversal import post_order
 
 
 def lower(
@@ -109,8 +110,9 @@ class _Lowering:
 
     def new_kernel(self) -> TensorKernel:
         def outside(node: Node) -> Value:
-            if not self.has(node):
-                self._add(node)
+            for part in post_order([node], lambda x: () if self.has(x) else x.args):
+                if not self.has(part):
+                    self._add(part)
             return self._held(node)
 
         return TensorKernel(self.ctx, outside, self.load_starts)

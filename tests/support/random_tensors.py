@@ -79,6 +79,9 @@ class _Layers:
         steps = rw.floor(rw.where(x < -4, -4, rw.where(x > 3, 3, x)) * 2)
         return rw.fixed(rw.Vector(rw.map(np.tanh, one) for one in steps), 4)
 
+    def grown(self, x):
+        return rw.fixed(rw.exp(rw.where(x < 0, 0, rw.where(x > 2, 2, rw.fixed(x, 1)))), 2)
+
     def wrapped(self, x):
         return x % self.rng.choice([3, 4, Fraction(5, 2)]) - rw.indices
 
@@ -134,7 +137,7 @@ class _Layers:
 _KINDS = [
     "matrix", "matrix", "loaded_matrix", "residual", "gate", "relu", "curve", "wrapped", "centred",
     "normalised", "over_a_sum", "ranked", "softmax", "softmax", "weighted", "pooled", "shifted",
-    "mean",
+    "mean", "grown",
 ]  # fmt: skip
 
 

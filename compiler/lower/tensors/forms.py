@@ -96,6 +96,8 @@ class Forms(Terms):
         super().__init__()
         self.is_causal = False
         """Of the pairs that are being lowered."""
+        self.may_fail = True
+        """Not among pairs, where a failure counts only if its pair is selected."""
 
     def core(self, x: LinearForm) -> tuple[Term, Fraction]:
         """A term and its factor, which make up all of `x` but the constant."""
@@ -169,7 +171,7 @@ class Forms(Terms):
 
     def fits(self, term: Term, bounds: Range) -> Term:
         own = term.low, term.high
-        if not term.is_pair:
+        if self.may_fail:
             return self.make(TermOp.FITS, term, attr=bounds, within=clipped(own, bounds))
         if not bounds[0] <= term.low <= term.high <= bounds[1]:
             raise Inexpressible
@@ -230,6 +232,8 @@ class Forms(Terms):
         """`bottom` is positive."""
         unit = self.unit_of(top, bottom)
         x, y = self.in_units(top, unit), self.in_units(bottom, unit)
+        if y.low < 1:
+            raise Inexpressible
         corners = [p // q for p in (x.low, x.high) for q in (y.low, y.high)]
         return self.make(TermOp.QUOTIENT, x, y, within=(min(corners), max(corners)))
 
@@ -285,7 +289,7 @@ class Forms(Terms):
         test = self.truth(test)
         if self.bounds(test)[0] == 1:
             return x
-        if test.is_pair or x.is_pair:
+        if not self.may_fail:
             raise Inexpressible
         term, factor = self.core(x)
         own = term.low, term.high

@@ -7,9 +7,10 @@ from fractions import Fraction
 
 from raspwire.compiler.graph.nodes import Node, Op, Parameter, Reduction
 from raspwire.compiler.graph.tensors import compares_indices, selects_no_later_key
+from raspwire.compiler.ir.selection import analyse
 from raspwire.compiler.ir.terms import Tensors, Term, TermOp, ring_places
 from raspwire.compiler.ir.words import Word, WordOp
-from raspwire.compiler.lower import coded, numbers
+from raspwire.compiler.lower import coded, kinds, numbers
 from raspwire.compiler.lower.context import Context
 from raspwire.compiler.lower.tensors.forms import (
     ONE,
@@ -48,7 +49,7 @@ class TensorKernel:
     def takes(self, node: Node) -> bool:
         """Adds it, if terms can compute it from nodes that are here or outside."""
         f = self._forms
-        f.rank, f.origin = node.serial, self._ctx.b.origin
+        f.rank, f.origin, f.may_fail = node.serial, self._ctx.b.origin, True
         try:
             if node.op in (Op.WIDTH, Op.AGGREGATE):
                 self.held[node] = self._aggregated(node)
@@ -115,7 +116,9 @@ class TensorKernel:
     def _number(self, word: Word, unit: Fraction, form: LinearForm) -> Number:
         b, below = self._ctx.b, unit.denominator * form.constant.denominator
         top = b.linear([(word, int(unit * below))], int(form.constant * below))
-        number = numbers.ratio(b, top, below, (), b.const(int(form.kind is Fraction)))
+        # Nothing asks for a type that the data decides, but an int could hold no fraction.
+        is_float = form.kind is Fraction or (form.kind is None and below > 1)
+        number = numbers.ratio(b, top, below, (), b.const(int(is_float)))
         return replace(number, is_bool=b.const(int(form.kind is bool)))
 
     def _input(self, word: Word) -> Term:
@@ -145,8 +148,8 @@ class TensorKernel:
             x = coded.to_number(b, x)
         if not isinstance(x, Number) or x.factors:
             raise Inexpressible
-        kinds = {(b.true, b.false): Fraction, (b.false, b.false): int, (b.false, b.true): bool}
-        kind = kinds.get((x.is_float, x.is_bool))
+        types = {(b.true, b.false): Fraction, (b.false, b.false): int, (b.false, b.true): bool}
+        kind = types.get((x.is_float, x.is_bool))
         if x.numerator.is_const:
             return LinearForm({}, Fraction(x.numerator.low, x.unit), kind)
         rank, f.rank = f.rank, node.serial
@@ -172,12 +175,13 @@ class TensorKernel:
         for node in post_order([root], unknown_operands):
             if node.is_pair and (node, is_causal) not in pairs:
                 f.rank, operands = node.serial, list(map(held, node.args))
+                f.may_fail = False
                 pairs[node, is_causal] = (
                     self._at_key(self._operations.form(operands[0]))
                     if node.op is Op.KEY
                     else self._operations.apply(node.op, node.attr, operands)
                 )
-        f.rank = rank
+        f.rank, f.may_fail = rank, True
         return self._operations.form(held(root))
 
     def _at_key(self, x: LinearForm) -> LinearForm:
@@ -189,6 +193,17 @@ class TensorKernel:
             return LinearForm({index: x.parts[self._index]}, x.constant, x.kind)
         term, unit = f.whole(x)
         return LinearForm.of(f.key(term), unit, x.kind)
+
+    def _is_causal(self, selector: Node) -> bool:
+        """By its spelling, or by what words prove of a part that compares positions."""
+        if selects_no_later_key(selector):
+            return True
+        below = post_order([selector], lambda node: node.args)
+        is_positional = all(node.args or node.op in (Op.INDEX, Op.CONST) for node in below)
+        if is_positional and selector.is_pair and self.held.keys().isdisjoint(below):
+            b = self._ctx.b
+            return analyse(b, kinds.truth(b, self._outside(selector))).farthest <= 0
+        return selector.op is Op.AND and any(map(self._is_causal, selector.args))
 
     def _mask(self, selector: Node) -> tuple[LinearForm, bool]:
         """And whether every query is sure to select a key."""
@@ -207,7 +222,7 @@ class TensorKernel:
         f = self._forms
         if node.attr not in (None, Reduction.SUM, Reduction.MAX, Reduction.MIN):
             raise Inexpressible
-        f.is_causal = selects_no_later_key(node.args[0]) or self._max_len == 1
+        f.is_causal = self._max_len == 1 or self._is_causal(node.args[0])
         mask, is_never_empty = self._mask(node.args[0])
         bit = f.bit(mask)
         if node.op is Op.WIDTH:

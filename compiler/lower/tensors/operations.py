@@ -126,6 +126,7 @@ class FormOperations:
         if low < 0 or high <= 0:
             raise Inexpressible
         if low == 0:
+            bottom = LinearForm.of(*f.whole(bottom), bottom.kind)
             bottom = f.required(f.is_negative(bottom.scaled(-ONE, int)), bottom)
         return Division(top, bottom)
 

@@ -148,3 +148,44 @@ def test_a_model_too_large_for_space_is_folded_unless_that_is_forbidden(monkeypa
     with pytest.raises(rw.RaspwireError, match="weights are over the limit") as refusal:
         rw.compile(program, rw.Hardware(fold=1))
     assert "--fold auto" in refusal.value.remedy
+
+
+def _small_layer(x):
+    return np.random.default_rng(0).integers(-9, 10, (6, 6)) @ x
+
+
+def _relu(x):
+    return rw.where(x < 0, 0, x)
+
+
+def _over_a_weighted_sum(y):
+    return rw.fixed(_relu(y) / _relu(y).dot([1, 2, 3, 4, 5, 0]), 4)
+
+
+def _over_the_index(y):
+    """It divides by zero only where it selects no key."""
+    weight = rw.fixed(rw.key(y[0]) / rw.indices, 3)
+    return rw.aggregate(rw.key(rw.indices) < rw.indices, weight * rw.key(y), 0, reduction="sum")
+
+
+@pytest.mark.parametrize(
+    "rest", [lambda y: rw.fixed(rw.exp(_relu(y)), 4), _over_a_weighted_sum, _over_the_index]
+)
+def test_what_follows_a_machine_keeps_its_meaning(rest):
+    y = rw.fixed(_small_layer(rw.features(6)) / 64, 2)
+    program = rw.program(rest(y), vocab="-3..3", max_len=2)
+    design = compile_in_time(program, rw.Hardware(fold=36, clock_mhz=20), ECP5)
+    assert_verilog_is_right(design, [[(3, -2, 1, 0, -3, 2), (-3, 2, 3, 1, 1, -1)], [(0,) * 6]])
+
+
+def test_a_step_that_attends_to_a_window_is_causal_in_time():
+    def step(token):
+        y = rw.fixed(_small_layer(token) / 16, 0)
+        back = rw.indices - rw.key(rw.indices)
+        return rw.aggregate((back >= 0) & (back < 2), y[0] * rw.key(y), 0, reduction="sum") % 3
+
+    prompt = rw.program(rw.features(6), vocab="-3..3", max_len=1)
+    hardware = rw.Hardware(fold=100, clock_mhz=20)
+    design = compile_in_time(rw.generate(prompt, step, steps=3), hardware, ECP5)
+    assert design.later[0].timetables
+    assert verify(design, [[(3, -2, 1, 0, -3, 2)]]).ok
