@@ -12,7 +12,7 @@ def skip_routing(monkeypatch, fmax=lambda clock, seed: 500):
     """Builds get a real core and board top, but no real bitstream. Returns the tries so far."""
     tries = []
 
-    def route(board, link, interface, core, clock, *, dsps, seed, progress):
+    def route(board, link, interface, core, clock, *, dsps, seed, is_crowded, progress):
         tries.append((clock.mhz, seed, interface.hardware))
         timing = ClockTiming("clk", fmax(clock.mhz, seed), clock.mhz)
         files = {bitstream_name(flow_of(board.part.family)): b"not a bitstream"}
