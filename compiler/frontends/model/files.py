@@ -17,6 +17,7 @@ from raspwire.compiler.frontends.text import read_bytes
 MODEL_SUFFIXES = (".onnx", ".bin", ".safetensors", ".npz")
 CONFIG = "config.json"
 PICKLE_SUFFIXES = (".pt", ".pth", ".ckpt", ".pkl")
+_FILE_SUFFIXES = (".rasp", ".py", ".cr", ".json", *MODEL_SUFFIXES, *PICKLE_SUFFIXES)
 HOW_TO_SAVE = "save the model with safetensors.torch.save_file(model.state_dict(), FILE)"
 HOW_TO_EXPORT = (
     "export it to ONNX, which says what it computes:\n"
@@ -41,13 +42,15 @@ _TYPES = {
 def is_hub_name(source: str) -> bool:
     """OWNER/NAME, unless it could be meant for a file."""
     match = re.fullmatch(r"(\w[\w.-]*)/\w[\w.-]*", source, re.ASCII)
-    suffixes = (".rasp", ".py", ".cr", ".json", *MODEL_SUFFIXES, *PICKLE_SUFFIXES)
-    return bool(match and not os.path.lexists(match[1]) and not source.lower().endswith(suffixes))
+    return bool(
+        match and not os.path.lexists(match[1]) and not source.lower().endswith(_FILE_SUFFIXES)
+    )
 
 
 def model_kind(path: Path) -> str | None:
     """The suffix of a model's file, or CONFIG for one of Hugging Face's."""
-    if path.name == CONFIG or os.path.isdir(path) or is_hub_name(path.as_posix()):  # noqa: PTH112
+    is_folder = os.path.isdir(path) and path.suffix.lower() not in _FILE_SUFFIXES  # noqa: PTH112
+    if path.name == CONFIG or is_folder or is_hub_name(path.as_posix()):
         return CONFIG
     return suffix if (suffix := path.suffix.lower()) in MODEL_SUFFIXES else None
 

@@ -31,6 +31,7 @@ from raspwire.compiler.graph.program import LAST, Problem, Program
 from raspwire.compiler.graph.vocabulary import Vocabulary
 
 _EXAMPLES = 16
+_NOTABLE_ERROR = 0.02
 
 Scales: TypeAlias = formats.TensorScales | RowScales
 
@@ -71,7 +72,15 @@ def load_model(path: Path, options: SourceOptions) -> Program:
         )
     label(tensors, Location(str(path), 1, 1, ""))
     tokenizer = _tokenizer(read, options.vocabulary)
-    announce(read.describe(scales))
+    description = read.describe(scales)
+    if isinstance(scales, RowScales):
+        frames = _frames(model, settings, calibration, problem.max_len)[-1]
+        if (error := ranges.rounding_error(model, scales, frames)) > _NOTABLE_ERROR:
+            description.warnings.append(
+                f"{path.name}: rounding its tensors moves the outputs by about {error:.0%} of the"
+                " largest. Check it with --expect FILE, and raise --set bits and cache_bits"
+            )
+    announce(description)
     examples = [] if calibration is None else _examples(calibration[:, framing.lead :], vocabulary)
     program = Program(_unlocated(output), problem, read.name)
     kind = FramedLayout if framing.is_pooled or framing.lead else ModelLayout
@@ -85,8 +94,7 @@ def _scales(
     model: Network, settings: ModelSettings, calibration: NDArray[Any] | None, max_len: int
 ) -> Scales:
     if settings.scales == "row" or not isinstance(model, Transformer):
-        frames = [] if calibration is None else [calibration]
-        frames = frames or ranges.drawn_frames(model, max_len, settings.input_range or 1)
+        frames = _frames(model, settings, calibration, max_len)
         return ranges.row_scales(model, frames, *settings.words, settings.cache_bits or CACHE_BITS)
     if calibration is None:
         peaks = ranges.proven_peaks(model, settings.input_range or 0)
@@ -96,6 +104,14 @@ def _scales(
         return formats.TensorScales(peaks, *settings.words)
     extra = formats.extra_bits(model, peaks, formats.trial_frames(model, calibration, peaks))
     return formats.ChannelScales(peaks, *settings.words, extra)
+
+
+def _frames(
+    model: Network, settings: ModelSettings, calibration: NDArray[Any] | None, max_len: int
+) -> list[NDArray[Any]]:
+    if calibration is None:
+        return ranges.drawn_frames(model, max_len, settings.input_range or 1)
+    return [calibration]
 
 
 def _built(

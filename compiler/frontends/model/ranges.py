@@ -14,7 +14,7 @@ from raspwire.compiler.frontends.model.files import LARGEST_FILE
 from raspwire.compiler.frontends.model.framing import Framing
 from raspwire.compiler.frontends.model.transformer import Transformer
 from raspwire.compiler.frontends.numpy_files import read_npy
-from raspwire.compiler.frontends.tensors.blocks import CENTRED, Floats, Peaks
+from raspwire.compiler.frontends.tensors.blocks import CENTRED, INPUT, Channels, Floats, Peaks
 from raspwire.compiler.frontends.tensors.bounds import BoundArithmetic
 from raspwire.compiler.frontends.tensors.network import Intake, Network
 from raspwire.compiler.frontends.tensors.rows import RowScales
@@ -22,7 +22,7 @@ from raspwire.compiler.frontends.tensors.rows import RowScales
 _UNSEEN = 4
 """Calibration sees less of one channel than of a whole tensor, so a channel gets this much room."""
 _SCORES_AT_ONCE, _TOKENS_AT_ONCE = 1 << 20, 1 << 14
-_DRAWN_TOKENS, _LONGEST_DRAWN = 2048, 128
+_DRAWN_TOKENS, _LONGEST_DRAWN, _TRIED_TOKENS = 2048, 128, 512
 
 
 def calibration_inputs(intake: Intake, path: Path, framing: Framing) -> NDArray[Any]:
@@ -73,11 +73,12 @@ def drawn_frames(model: Network, max_len: int, input_range: float = 1) -> list[N
 def row_scales(
     model: Network, batches: list[NDArray[Any]], bits: int, weight_bits: int, cache_bits: int
 ) -> RowScales:
-    peaks: dict[str, float] = {}
+    peaks: dict[str, Floats] = {}
     spreads: dict[str, tuple[float, float]] = {}
 
     def note(name: str, x: Floats, alike: bool = True) -> Floats:
-        peaks[name] = float(np.maximum(abs(x).max(), peaks.get(name, 0)))
+        seen = abs(x).reshape(-1, x.shape[-1]).max(None if name == INPUT else 0)
+        peaks[name] = np.maximum(seen, peaks.get(name, 0))
         return x
 
     def note_spread(name: str, x: Floats, spread: Floats) -> None:
@@ -89,6 +90,24 @@ def row_scales(
         for piece in _pieces(inputs):
             model.in_floats(piece, note, note_spread)
     return RowScales(peaks, spreads, bits, weight_bits, min(bits, cache_bits))
+
+
+def rounding_error(model: Network, scales: RowScales, frames: NDArray[Any]) -> float:
+    """How far the tensors' words alone move the float model's outputs, as a share of their peak."""
+
+    def rounded(name: str, x: Floats, alike: bool) -> Floats:
+        if x.ndim == 2:  # A table of positions, which is as fine as it needs to be.
+            return x
+        frac_bits: Channels | int = scales.word(name).frac_bits
+        if name != INPUT:
+            frac_bits += scales.lifts(name) * (not alike)
+        elif model.intake.tokens:
+            frac_bits += 2 + scales.embedding_bits - scales.least_bits  # A table needs no headroom.
+        return np.asarray(np.ldexp(np.rint(np.ldexp(x, frac_bits)), -frac_bits))
+
+    some = frames[:: 1 + len(frames) * frames.shape[1] // _TRIED_TOKENS]
+    exact = model.in_floats(some)
+    return float(abs(model.in_floats(some, rounded) - exact).max() / (abs(exact).max() or 1))
 
 
 def _pieces(inputs: NDArray[Any]) -> Iterator[NDArray[Any]]:

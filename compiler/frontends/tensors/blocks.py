@@ -19,8 +19,8 @@ INPUT = "input"
 """Names what enters a model: its rows, or those that it looks up."""
 
 OUTPUT = "output"
-KEYS, VALUES = ".keys", ".values"
-"""End the names of the tensors that are kept for every position."""
+QUERIES, KEYS, VALUES = ".queries", ".keys", ".values"
+"""End the names of attention's operands. The last two are kept for every position."""
 
 CENTRED = ".centred"
 """Ends the name of what a LayerNorm divides."""
@@ -123,7 +123,7 @@ class Attention:
         return Attention(queries, keys, values, Softmax(heads, causal, base_two=True), output)
 
     def apply(self, a: Arithmetic[T], name: str, x: T) -> T:
-        queries = a.store(f"{name}.queries", a.linear(x, self.queries))
+        queries = a.store(name + QUERIES, a.linear(x, self.queries))
         keys = a.store(name + KEYS, a.linear(x, self.keys))
         values = a.store(name + VALUES, a.linear(x, self.values))
         mixed = a.attend(f"{name}.heads", queries, keys, values, self.softmax)

@@ -19,12 +19,14 @@ from raspwire.compiler.frontends.tensors import lookups
 from raspwire.compiler.frontends.tensors.blocks import (
     CENTRED,
     KEYS,
+    QUERIES,
     VALUES,
     Channels,
     Curve,
     Dense,
     Floats,
     NormKind,
+    Peaks,
     Pooling,
     Softmax,
 )
@@ -36,6 +38,7 @@ from raspwire.compiler.graph.nodes import Coefficients, Format, Op
 _GUARD_BITS = 2
 _ROW_SHIFTS = 8
 """The rows of a matrix have at most this many scales, which keeps the array's shifter small."""
+_OUTLYING_BITS, _MOST_LIFT = 5, 16
 _SPREAD_ROOM = 4
 """A norm takes rows this many times smaller or larger than any that were measured."""
 
@@ -44,7 +47,7 @@ _SPREAD_ROOM = 4
 class RowScales:
     setting: ClassVar[str] = "row"
 
-    peaks: Mapping[str, float]
+    peaks: Peaks
     spreads: Mapping[str, tuple[float, float]]
     """For each norm, the least and the greatest number that it divided by."""
     least_bits: int
@@ -57,7 +60,25 @@ class RowScales:
     def word(self, name: str) -> Format:
         """Wide words can spare more for the inputs that were not measured."""
         bits = self.bits(name)
-        return word_for(name, self.peaks[name], bits, 4 if bits > 15 else 2 if bits > 11 else 1.25)
+        return word_for(
+            name, float(self.peaks[name].max()), bits, 4 if bits > 15 else 2 if bits > 11 else 1.25
+        )
+
+    def lifts(self, name: str) -> Channels:
+        """The further fraction bits of each channel: none, unless outliers set the tensor's scale.
+
+        A channel that was seldom large may yet be, so none is lifted above the median one, but for
+        the small keys that may meet outlying queries, and the reverse.
+        """
+        peaks, (stem, dot, part) = self.peaks[name], name.rpartition(".")
+        other = self.peaks.get(stem + {QUERIES: KEYS, KEYS: QUERIES}.get(dot + part, "?"))
+        meets_outliers = other is not None and _lifts(other, np.median(other)).any()
+        return _lifts(peaks, 0 if meets_outliers else np.median(peaks))
+
+    @property
+    def embedding_bits(self) -> int:
+        """A block RAM's word has 9 bits, or else 18."""
+        return self.weight_bits if self.weight_bits <= 9 else max(self.weight_bits, self.least_bits)
 
     @property
     def index_bits(self) -> int:
@@ -73,6 +94,8 @@ class _Share(NamedTuple):
     factor: SOp | Vector | None = None
     word: Format | None = None
     """Of vector * factor, where that is known."""
+    lifts: Channels | int = 0
+    """For each channel of the vector, its fraction bits beyond the word's."""
 
     @property
     def is_plain(self) -> bool:
@@ -89,9 +112,14 @@ class Pending:
     """Set if it is built, and is just the vector of its one share."""
 
     @staticmethod
-    def of(vector: Vector, word: Format | None, factor: SOp | Vector | None = None) -> "Pending":
+    def of(
+        vector: Vector,
+        word: Format | None,
+        factor: SOp | Vector | None = None,
+        lifts: Channels | int = 0,
+    ) -> "Pending":
         size = len(vector)
-        share = _Share(vector, np.ones(size), factor, word)
+        share = _Share(vector, np.ones(size), factor, word, np.broadcast_to(lifts, size))
         return Pending((share,), np.zeros(size), word if factor is None else None)
 
     def built(self) -> tuple[Vector, Format]:
@@ -119,7 +147,7 @@ class RowArithmetic:
         return Pending.of(rw.features(width), self.row)
 
     def of_token(self, table: Floats) -> Pending:
-        return self._picked(self.token, table, self.scales.weight_bits)
+        return self._picked(self.token, table, self.scales.embedding_bits)
 
     def of_position(self, table: Floats) -> Pending:
         bits = min(self.scales.least_bits, self.scales.index_bits + 3)
@@ -148,8 +176,9 @@ class RowArithmetic:
                 weights[channels],
                 picked(factor) if isinstance(factor, Vector) else factor,
                 word,
+                lifts if weights.ndim == 2 else np.asarray(lifts)[channels],
             )
-            for vector, weights, factor, word in x.shares
+            for vector, weights, factor, word, lifts in x.shares
         )
         return replace(x, shares=tuple(shares), constant=x.constant[channels])
 
@@ -175,36 +204,40 @@ class RowArithmetic:
     def store(self, name: str, x: Pending, *, alike: bool = False) -> Pending:
         word = self.scales.word(name)
         if x.word is not None and (x.word.bits or 0) <= (word.bits or 0):
-            return self._named(name, *x.built())
-        parts = [self._value(share) for share in x.shares]
+            return self._named(name, *x.built(), x.shares[0].lifts)
+        lifts = self.scales.lifts(name) * (not alike)
+        parts = [self._value(share, lifts) for share in x.shares]
         if x.constant.any():
-            bias = Vector(lookups.on_a_grid(x.constant, word.frac_bits + _GUARD_BITS))
+            bias = Vector(
+                lookups.on_a_grid(x.constant, word.frac_bits + int(lifts.max()) + _GUARD_BITS)
+            )
             parts.append((bias, None))
         elif len(parts) == 1 and isinstance(parts[0][1], SOp):
             self._ranked[name] = parts[0][0]
         first, *rest = (vector if factor is None else vector * factor for vector, factor in parts)
-        return self._named(name, cast(sum(rest, first), word), word)
+        return self._named(name, _rounded(sum(rest, first), word, lifts), word, lifts)
 
-    def _value(self, share: _Share) -> tuple[Vector, SOp | Vector | None]:
+    def _value(self, share: _Share, result_lifts: Channels) -> tuple[Vector, SOp | Vector | None]:
         """Two things to multiply."""
-        vector, weights, factor, word = share
+        vector, weights, factor, word, lifts = share
         if weights.ndim == 2:
-            return _product(weights, vector, self.scales.weight_bits), factor
+            return _product(weights, vector, lifts, result_lifts, self.scales.weight_bits), factor
         if (weights == 1).all():
             return vector, factor
         if factor is not None and word is not None:  # Both multipliers then have narrow operands.
-            vector, factor = cast(vector * factor, word), None
+            vector, factor = _rounded(vector * factor, word, lifts), None
         grid = int(_finest_grid(abs(weights).max(), self.scales.least_bits))
         return vector * Vector(lookups.on_a_grid(weights, grid)), factor
 
-    def _named(self, name: str, vector: Vector, word: Format) -> Pending:
-        self.tensors[name] = Stored(vector, [word] * len(vector))
-        return Pending.of(vector, word)
+    def _named(self, name: str, vector: Vector, word: Format, lifts: Channels | int = 0) -> Pending:
+        self.tensors[name] = Stored(vector, _lifted(word, lifts, len(vector)))
+        return Pending.of(vector, word, lifts=lifts)
 
     def normalise(self, name: str, x: Pending, kind: NormKind, eps: float) -> Pending:
         """The scale is applied after the next matrix, so that the array need not wait for it."""
         vector, word = x.built()
         size, bits = len(vector), self.scales.least_bits
+        lifts = x.shares[0].lifts if kind == "rms" else 0
         if kind == "layer":
             word = self.scales.word(name + CENTRED)
             share = lookups.on_a_grid(np.array([1 / size]), bits - 2 + size.bit_length())[0]
@@ -217,16 +250,18 @@ class RowArithmetic:
         squares = (vector * vector).sum() + floor
         scale = lookups.inverse_root(squares, 2, math.sqrt(size), span, self.scales.index_bits)
         node_of(scale).name = "norm_scale"
-        return Pending.of(vector, Format(bits - normalised_bits(size), bits), scale)
+        return Pending.of(vector, Format(bits - normalised_bits(size), bits), scale, lifts)
 
     def activate(self, x: Pending, activation: Curve) -> Pending:
         vector, word = x.built()
         assert word.bits is not None
         reach_bits = word.bits - 1 - word.frac_bits
         result = lookups.curved(vector, activation, reach_bits, self.scales.index_bits)
+        lifts = x.shares[0].lifts
         if activation in ("tanh", "sigmoid"):
-            word = Format(word.bits - 2, word.bits)
-        return Pending.of(result if activation == "relu" else cast(result, word), word)
+            word, lifts = Format(word.bits - 2, word.bits), 0
+        result = result if activation == "relu" else _rounded(result, word, lifts)
+        return Pending.of(result, word, lifts=lifts)
 
     def attend(
         self, name: str, queries: Pending, keys: Pending, values: Pending, softmax: Softmax
@@ -248,7 +283,8 @@ class RowArithmetic:
             )
             scale = lookups.inverse_root(total, 1, 1, (1, self.max_len), index_bits)
             mixed.extend(rw.aggregate(visible, value * weight, reduction="sum") * scale)
-        return self._named(name, cast(Vector(mixed), word), word)
+        lifts = self.scales.lifts(name)
+        return self._named(name, _rounded(Vector(mixed), word, lifts), word, lifts)
 
     def pool(self, x: Pending, pooling: Pooling) -> Pending:
         vector, word = x.built()
@@ -264,6 +300,22 @@ class RowArithmetic:
         return Pending.of(total, None, lookups.looked_up(shares, rw.indices))
 
 
+def _lifts(peaks: Floats, least: float | np.floating) -> Channels:
+    usual = np.maximum(peaks, least)
+    lifts = np.frexp(peaks.max() / np.where(usual > 0, usual, np.inf))[1] - 1
+    return np.where(lifts >= _OUTLYING_BITS, np.minimum(lifts - 1, _MOST_LIFT), 0)
+
+
+def _lifted(word: Format, lifts: Channels | int, size: int) -> list[Format]:
+    return [
+        Format(word.frac_bits + lift, word.bits) for lift in np.broadcast_to(lifts, size).tolist()
+    ]
+
+
+def _rounded(x: Vector, word: Format, lifts: Channels | int) -> Vector:
+    return Vector(map(cast, x, _lifted(word, lifts, len(x))))
+
+
 def _at_keys(x: Vector) -> Vector:
     """Heads that share a key share its node, and so its place in the cache."""
     at_key = {node: rw.key(SOp(node)) for node in dict.fromkeys(map(node_of, x))}
@@ -275,10 +327,17 @@ def _finest_grid(peak: Floats | float, bits: int) -> Channels:
     return np.asarray(-np.frexp(np.asarray(peak) / (2 ** (bits - 1) - 0.5))[1])
 
 
-def _product(matrix: Floats, x: Vector, bits: int) -> Vector:
-    peaks = abs(matrix).max(1)
-    grids = _finest_grid(np.maximum(peaks, peaks.max() / 2 ** (_ROW_SHIFTS - 1)), bits)
-    steps, nodes = np.rint(np.ldexp(matrix, grids[:, None])).astype(int), list(map(node_of, x))
+def _product(
+    matrix: Floats, x: Vector, lifts: Channels | int, result_lifts: Channels, bits: int
+) -> Vector:
+    """The weights that fit `bits` are those of the operands' integers."""
+    matrix = np.ldexp(matrix, -np.asarray(lifts))
+    peaks = np.ldexp(abs(matrix).max(1), result_lifts)
+    grids = (
+        _finest_grid(np.maximum(peaks, peaks.max() / 2 ** (_ROW_SHIFTS - 1)), bits) + result_lifts
+    )
+    steps = np.rint(np.ldexp(matrix, grids[:, None])).astype(int) << lifts
+    nodes = list(map(node_of, x))
 
     def dot(row: list[int], grid: int) -> SOp:
         step = Fraction(2) ** -grid

@@ -13,6 +13,7 @@ from raspwire.compiler.frontends.python.locations import misuse
 from raspwire.compiler.frontends.python.operations import whole_number
 from raspwire.compiler.frontends.tensors.blocks import (
     KEYS,
+    QUERIES,
     VALUES,
     Curve,
     Dense,
@@ -173,7 +174,7 @@ class Tensor:
             return np.arange(width).reshape(groups, -1).repeat(heads // groups, axis=0).ravel()
 
         def rule(a: FullArithmetic[T], name: str, q: T, k: T, v: T) -> T:
-            q = a.store(f"{name}.queries", q)
+            q = a.store(name + QUERIES, q)
             k = a.pick(a.store(name + KEYS, k), for_each_head(len(keys)))
             v = a.pick(a.store(name + VALUES, v), for_each_head(len(values)))
             return a.attend(f"{name}.heads", q, k, v, softmax)

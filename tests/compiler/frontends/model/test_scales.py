@@ -57,6 +57,8 @@ def test_one_outlying_row_spoils_nothing(tmp_path, settings, name, row, undone):
         tensors[undone[0]][undone[1]] /= 300
     now, before = errors(tmp_path, tensors, FRAMES, settings)
     assert now < 0.02 < before
+    if undone:
+        assert next(errors(tmp_path, tensors, FRAMES, settings, {"scales": "row"})) < 0.02
 
 
 def test_an_outlier_that_the_next_matrix_undoes_takes_no_wider_words():
@@ -94,6 +96,14 @@ def test_a_norm_keeps_nearly_constant_inputs_apart(tmp_path, settings, level, is
     ranges = {"calibration": tmp_path / "seen.npy"} if is_calibrated else {"input_range": 1}
     now, before = errors(tmp_path, tensors, rows[40:], settings | {"norm": "layer"}, ranges)
     assert now < 0.02 < before
+
+
+def test_row_scales_warn_of_nearly_constant_rows(tmp_path):
+    tensors = random_encoder(6, positions=0)
+    tensors["embedding.weight"] = 30 + 0.002 * tensors["embedding.weight"]
+    path = saved(tmp_path, tensors, FRAMES, LAST_NORM)[0]
+    with pytest.warns(UserWarning, match="rounding its tensors moves the outputs"):
+        rw.load(path, settings=LAST_NORM | {"scales": "row"}, max_len=8)
 
 
 def test_a_model_that_no_width_can_save_is_warned_of(tmp_path):
