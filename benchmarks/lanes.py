@@ -13,7 +13,7 @@ PLOT = Path(__file__).parents[1] / "docs" / "images" / "lanes.svg"
 RACES = {"depth": None, "quoted": None, "checksum": "last"}
 PROGRAMS = {name: ROWS[name] for name in ("utf8", "ipv4", "crc32", "regex")}
 PROGRAMS["fields"] = JOBS / "fields.rasp", {}
-PLOTTED = "utf8", "regex", "crc32"
+PLOTTED = "utf8", "regex"
 LANES = 1, 2, 4, 8, 16
 SCORE = "gtokens_per_s_per_chip"
 
@@ -60,7 +60,7 @@ def plot():
     axes.axhline(10, color="grey", linestyle=":")
     axes.set(xlabel="LUTs, routed", ylabel="Gb/s at the routed clock")
     for axis, ticks in (
-        (axes.xaxis, (50, 100, 200, 500, 1000, 2000)),
+        (axes.xaxis, (50, 100, 200, 500)),
         (axes.yaxis, (2, 5, 10, 20)),
     ):
         axis.set_ticks(ticks, map(str, ticks))

@@ -22,6 +22,9 @@ COMPARISONS = {
     "compile-time": "compile_time.table",
     "jobs": "packets.tables",
     "streams": "streams.table",
+    "lanes-race": "lanes.race_table",
+    "lanes-guarded": "lanes.ten_gigabit_table",
+    "lanes-plot": "lanes.plot",
 }
 SECTIONS = COMPARISONS | {
     "xilinx7": "xilinx.table",

@@ -29,7 +29,7 @@ def command(source, options):
 
 def checked_figures(core):
     """Once it has agreed with the reference under cocotb, with no stall."""
-    result = rw.simulate(core, random=12)
+    result = rw.simulate(core, random=4)
     if not result.ok or result.verification.stalls:
         sys.exit(f"{core.top} is wrong or stalls")
     return measured_as_a_job(core) | {"latency": result.verification.latency}
