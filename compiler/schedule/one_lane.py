@@ -181,7 +181,8 @@ class _OneLane:
         b, settled = self.b, self._settled(word)
         earlier = wait - settled
         group, width = [word], word.width
-        for other in self.finals.get((wait, settled), []):
+        # Those that wait for nothing need no RAM, and may be made from each other.
+        for other in self.finals.get((wait, settled), []) if settled else ():
             fits = width + other.width <= _WIDEST_SHARED_RAM
             if other is not word and other not in self.streams and fits:
                 group.append(other)

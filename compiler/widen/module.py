@@ -194,7 +194,6 @@ class _Widening:
         """The general kernel, whose key is a whole beat."""
         b, beat, tokens = self._b, self._beat, self._beat.tokens
         selection = analyse(tokens, word.args[0])
-
         is_whole = b.problem.max_len == 1
 
         def keyed(part: Word) -> Word:
@@ -203,7 +202,7 @@ class _Widening:
         def pair(key: int) -> Masked:
             sides = (lambda w: keyed(self.lanes(w)[key])), (lambda w: self.lanes(w)[lane])
             mask, value = (with_keys(tokens, arg, *sides) for arg in word.args)
-            is_live = keyed(beat.live[key]) if selection.farthest > 0 else b.true
+            is_live = keyed(beat.live[key]) if selection.farthest > 0 or key > lane else b.true
             return Masked(b.all([is_live, mask]), value)
 
         found = combined(b, word.attr, [*map(pair, range(beat.size))], word.low)
