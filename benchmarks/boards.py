@@ -1,4 +1,4 @@
-"""A bitstream for every board, link included."""
+"""A bitstream for a board of each kind of chip, link included."""
 
 import tempfile
 from pathlib import Path
@@ -7,9 +7,10 @@ from flow import markdown
 
 from raspwire import api
 from raspwire.boards.build import build
-from raspwire.boards.catalogue import BOARDS, Board
+from raspwire.boards.catalogue import Board, find_board
 from raspwire.compiler.interface.hardware import Hardware
 
+NAMES = "icebreaker", "icestick", "ice40-hx8k", "icepi-zero", "ecpix5-45f", "tang-nano-9k"
 HEADINGS = "board", "program", "LUTs", "flip-flops", "block RAMs", "clock, MHz", "Fmax, MHz", "baud"
 
 
@@ -27,4 +28,4 @@ def row(board: Board) -> list[str]:
 
 
 def table():
-    return markdown(HEADINGS, map(row, BOARDS))
+    return markdown(HEADINGS, (row(find_board(name)) for name in NAMES))
