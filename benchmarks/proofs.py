@@ -24,9 +24,9 @@ def timed(subject, **options):
 
 
 def with_deep_fault(program):
-    """One bit is wrong, ten tokens before the end of the longest frame."""
+    """One bit is wrong near the end of the longest frame, in a result that is kept."""
     value, *_ = program.results
-    wrong = rw.SOp(value) ^ (rw.indices == program.problem.max_len - 10)
+    wrong = rw.SOp(value) ^ (rw.indices == program.problem.max_len - (1 if program.emit else 10))
     faulty = replace(program, output=rw.program(wrong, vocab="0..1", max_len=1).output)
     return faulty.emitting(program.emit) if program.emit else faulty
 

@@ -110,7 +110,7 @@ def prove(
         reached = max(covered, plan.few, key=len)
         shorter = f", or settle for --up-to {reached[-1]}" if reached else " or a smaller problem"
         raise CheckFailed(
-            "not proved: time ran out before induction had an answer"
+            "not proved: induction found no answer"
             if result.method == "induction"
             else f"not proved: the solver ran out of time on frames of length {covered.stop}",
             f"give a longer --timeout{shorter}",

@@ -54,6 +54,7 @@ def check_core(
         frames = _frames(checked.inputs[: -interface.latency], problem)
         return Findings(lengths[:0], frames, "the circuit differs from its program")
     if checked.answer != "holds":
+        _note_timing(checked, progress)
         return None
 
     progress("Proved without stalls; now with them")
@@ -62,8 +63,14 @@ def check_core(
         fault = "the circuit's result depends on when its sink stalls"
         return Findings(lengths[:0], _frames(checked.inputs, problem), fault)
     if checked.answer != "holds":
+        _note_timing(checked, progress)
         return None
     return Findings(lengths, all_flagged=_flags_all(design.program, machine, lengths, time))
+
+
+def _note_timing(checked: Checked, progress: Callable[[str], None]) -> None:
+    if checked.answer == "mistimed":
+        progress("Induction cannot go on: the Verilog does not keep the compiled core's timing")
 
 
 def check_programs(

@@ -66,7 +66,7 @@ class Proof:
         return self.verdict == "proved"
 
     def __repr__(self) -> str:
-        opening = {"proved": "Proved.", "timeout": "Not proved: out of time."}.get(self.verdict)
+        opening = {"proved": "Proved.", "timeout": "Not proved."}.get(self.verdict)
         if opening is None:
             opening = f"Refuted: for {json.dumps(self.counterexample[-1]):.400}, {self.fault}."
         return f"{opening} {self.statement}"

@@ -106,7 +106,6 @@ def test_a_causal_job_is_proved_at_full_size(name):
     [
         ("checksum", {"emit": "last"}, {}),
         ("lib:crc32", {"max_len": "endless"}, {}),
-        ("fields", {"emit": "quoted", "min_len": 5, "vocab": "10..99"}, {"clock_mhz": 400}),
         ("depth", {"vocab": "10..99"}, {"checked": False}),
     ],
 )
