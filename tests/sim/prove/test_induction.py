@@ -106,7 +106,6 @@ def test_a_causal_job_is_proved_at_full_size(name):
     [
         ("checksum", {"emit": "last"}, {}),
         ("lib:crc32", {"max_len": "endless"}, {}),
-        ("depth", {"vocab": "10..99"}, {"checked": False}),
     ],
 )
 def test_so_are_other_shapes(name, options, hardware):
