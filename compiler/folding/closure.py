@@ -7,6 +7,7 @@ starts from a guess, and is built again until the two agree.
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count
+from math import inf, sqrt
 
 from raspwire.compiler.errors import LimitError
 from raspwire.compiler.folding.fit import LINK, chip_load
@@ -32,10 +33,12 @@ _FULLEST = 0.9
 _BITS_OF_A_WEIGHT = 9
 _FEWEST_BLOCKS_LEFT = 0.35
 """With a higher price, the weights themselves would go in logic."""
-_PRICE_CHANGE = 0.85
+_PRICE_CHANGE = 1.6
 _PRICE_CHANGES = 4
 _LEFT_OF_THE_LOGIC = 0.75
 """At best, once links that were priced as registers have moved to block RAMs."""
+_SPARE_BLOCKS = 1
+"""A link may take more than the least."""
 _HOPELESS = 2
 _SLOWEST = 1 << 14
 _LUTS_FOR_A_PAIR_OF_BITS = 0.8
@@ -101,7 +104,7 @@ class TimedPipeline:
         while True:
             netlist, tables = self._balanced([self._leanest(path, paths) for path in paths], None)
             growing = [path for path in paths if len(path) > 1]
-            if not growing or chip_load(netlist.area, self._target) <= 1:
+            if not growing or self._load(netlist.area) <= 1:
                 return netlist, tables
             path = max(growing, key=lambda path: path[-1].area.price(self._target))
             slower = [x for x in path if self._clocks(x) > self._clocks(path[-1])]
@@ -129,10 +132,13 @@ class TimedPipeline:
         logic *= 1 if self._target.lut_ram else _LEFT_OF_THE_LOGIC
         return in_logic <= max(2, dsps // 16) and max(logic, memory) <= self._share
 
+    def _load(self, area: Area) -> float:
+        return chip_load(area + Area(brams=_SPARE_BLOCKS), self._target)
+
     def _loads(self, area: Area) -> tuple[float, float]:
         """Of the logic that can be routed, and of the block RAMs."""
         logic = chip_load(Area(area.luts, area.ffs), self._target) / _FULLEST
-        return logic, area.brams / (self._target.resources.brams - LINK.brams)
+        return logic, area.brams / (self._target.resources.brams - LINK.brams - _SPARE_BLOCKS)
 
     def _leanest(self, path: list[SizedMachine], paths: list[list[SizedMachine]]) -> SizedMachine:
         """The first that is as fast as the slowest machine can be."""
@@ -158,16 +164,21 @@ class TimedPipeline:
     def _balanced(
         self, machines: Sequence[SizedMachine], fold: int | None
     ) -> tuple[Netlist, list[Timetable]]:
-        """Where a chip is short of logic or of RAMs but not of both, the price of a RAM moves."""
+        """Where a chip is short of logic or of RAMs, the price of a RAM moves."""
         target, tries = self._target, []
+        too_low, too_high = 0.0, inf
         for _ in range(_PRICE_CHANGES + 1):
             tries.append(self._closed(machines, fold, target))
             logic, memory = self._loads(tries[-1][0].area)
-            if (logic > 1) == (memory > 1) or max(logic, memory) > _HOPELESS:
+            if max(logic, memory) <= 1 or max(logic, memory) > _HOPELESS:
                 break
-            change = _PRICE_CHANGE ** (1 if logic > 1 else -len(tries) / 2)
-            target = replace(target, block_price=target.block_price * change)
-        return min(tries, key=lambda built: chip_load(built[0].area, target))
+            price = target.block_price
+            too_low, too_high = (too_low, price) if logic > memory else (price, too_high)
+            price *= _PRICE_CHANGE if too_low else 1 / _PRICE_CHANGE
+            if too_low and too_high < inf:
+                price = sqrt(too_low * too_high)
+            target = replace(target, block_price=price)
+        return min(tries, key=lambda built: self._load(built[0].area))
 
     def _closed(
         self, machines: Sequence[SizedMachine], fold: int | None, target: Target

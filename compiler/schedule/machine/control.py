@@ -108,7 +108,9 @@ class Control:
                 return b.assume(b.add(word, base), low, high)
         if _patterns(in_order) <= _MOST_PATTERNS:
             number = roms.table(b, self.choice(codes), distinct, self._target)
-            return number if high - low + 1 == len(distinct) else roms.relayed(b, number)
+            return (
+                number if high - low + 1 == len(distinct) else roms.relayed(b, number, self._target)
+            )
         self._stored.append((values, self._requested(low, high)))
         return self._stored[-1][1]
 
@@ -146,15 +148,15 @@ class Control:
         rows = np.array([is_first, *flags, *coded]).T.tolist()
         order = [symbols.setdefault(tuple(row), len(symbols)) for row in rows]
         symbol = roms.repetitive(b, clock, order, self._target)
-        symbol = roms.relayed(b, symbol)
+        symbol = roms.relayed(b, symbol, self._target)
         first, *words = (roms.table(b, symbol, x, self._target) for x in zip(*symbols, strict=True))
-        words[: len(flags)] = (roms.relayed(b, word) for word in words[: len(flags)])
+        words[: len(flags)] = (roms.relayed(b, word, self._target) for word in words[: len(flags)])
         found |= {word: bit for (_, word), bit in zip(self._flags.values(), words, strict=False)}
         for column, word in zip(self._columns, words[len(flags) :], strict=True):
             if column.modulus:
                 operands = b.true, first, self._start(column), word
                 word = place(b, RunningSum(), *operands, within=(0, column.modulus - 1))
-            word = roms.relayed(b, word)
+            word = roms.relayed(b, word, self._target)
             for asked in column.words:
                 part = b.rem(word, asked.size) if column.modulus else word
                 found[asked] = b.assume(part, 0, asked.high)
@@ -171,7 +173,7 @@ class Control:
         ]
         words = roms.tables(self._b, address, columns, self._target)
         pairs = zip(self._stored, words, strict=True)
-        return {asked: roms.relayed(self._b, word) for (_, asked), word in pairs}
+        return {asked: roms.relayed(self._b, word, self._target) for (_, asked), word in pairs}
 
     def _by_clock(self, values: NDArray[np.bool_] | Ints, between: int = 0) -> Ints:
         spread = np.full(self._fold, between)

@@ -19,6 +19,8 @@ _BITS_IN_A_LUT = 12
 """Of a table, with the multiplexers above the LUTs."""
 _SHORTEST_COMPRESSED = 64
 _BLOCK = 4
+_THREE_LUTS_DEEP = 64
+_LARGEST_WITH_SHORT_WIRES = 10_000
 
 
 @cache
@@ -56,16 +58,21 @@ def table(b: Builder, address: Word, entries: Sequence[int], target: Target) -> 
     size = len(entries), bits_for(*within), target
     if table_area(*size) == _in_ram(*size) and not address.is_const:
         return b.make(Rom(addressed(0, entries), len(entries)), address, within=within)
-    if len(entries) <= LARGEST_LOGIC_TABLE:
-        in_logic = b.table(address, entries[address.low : address.high + 1])
-        return relayed(b, in_logic) if len(entries) > _SHORTEST_COMPRESSED else in_logic
+    if len(entries) <= (_THREE_LUTS_DEEP if _has_long_wires(target) else LARGEST_LOGIC_TABLE):
+        return b.table(address, entries[address.low : address.high + 1])
     page = _first_page(len(entries))
-    parts = entries[page:], entries[:page]
-    return b.mux(b.div(address, page), *(table(b, b.rem(address, page), x, target) for x in parts))
+    pages = [table(b, b.rem(address, page), x, target) for x in (entries[page:], entries[:page])]
+    if page == _THREE_LUTS_DEEP:  # Synthesis lets every path grow as deep as the deepest.
+        pages = [relayed(b, word, target) for word in pages]
+    return b.mux(b.div(address, page), *pages)
 
 
-def relayed(b: Builder, word: Word) -> Word:
-    if word.is_steady or isinstance(word.op, Relay):
+def _has_long_wires(target: Target) -> bool:
+    return target.resources.luts > _LARGEST_WITH_SHORT_WIRES
+
+
+def relayed(b: Builder, word: Word, target: Target) -> Word:
+    if not _has_long_wires(target) or word.is_steady or isinstance(word.op, Relay):
         return word
     return b.make(Relay(), b.seal(word), within=(word.low, word.high))
 
