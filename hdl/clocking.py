@@ -5,6 +5,7 @@ from amaranth.hdl import Const, Module, Mux, Signal, Value
 from raspwire.compiler.netlist.delays import Strobe
 
 EVERY_CLOCK = Strobe(1, 0)
+_SHORT_COUNT = 64
 
 
 class Clocking:
@@ -39,10 +40,19 @@ class Clocking:
                 range(modulus), init=(self._first - zero_at) // period % modulus, name="count"
             )
             self._counters[key] = count
-            wraps_unaided = modulus & (modulus - 1) == 0
-            following = count + 1 if wraps_unaided else Mux(count == modulus - 1, 0, count + 1)
-            self.update(count, following, Strobe(period, (zero_at - 1) % period))
+            when = Strobe(period, (zero_at - 1) % period)
+            self.update(count, self._following(count, modulus, when), when)
         return self._counters[key]
+
+    def _following(self, count: Signal, modulus: int, when: Strobe) -> Value:
+        if modulus & (modulus - 1) == 0:
+            return count + 1
+        if modulus <= _SHORT_COUNT:
+            return Mux(count == modulus - 1, 0, count + 1)
+        # A multiplexer behind the sum cuts an iCE40's carry chain at each bit that resets to 1.
+        wraps = Signal(init=count.init == modulus - 1, name="wraps")
+        self.update(wraps, count == modulus - 2, when)
+        return count + Mux(wraps, (1 - modulus) % (1 << len(count)), 1)
 
     def update(
         self, register: Signal, value: Value, when: Strobe = EVERY_CLOCK, only: Value | None = None

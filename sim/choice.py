@@ -1,5 +1,6 @@
 """Which simulator suits a run: Icarus starts at once, and Verilator is faster once it is built."""
 
+import re
 from collections.abc import Callable, Iterable
 
 from raspwire.compiler.errors import RaspwireError
@@ -10,6 +11,7 @@ from raspwire.sim.simulators import Simulator, simulator_version
 _ICARUS_SECONDS_A_CLOCK = 2e-7
 _BUILD_SECONDS = 0.002
 
+_ASSIGNMENT = re.compile(r"assign | <= |^ *wire [^=;]*=", re.MULTILINE)
 _LEAST_BUILD_SECONDS = 10
 _WORTH_A_NOTE_SECONDS = 60
 
@@ -24,7 +26,7 @@ class Workload:
     """A rough forecast for so many clocks of these Verilog files."""
 
     def __init__(self, clocks: int, sources: Iterable[str]) -> None:
-        size = sum(text.count("assign ") + text.count(" <= ") for text in sources)
+        size = sum(len(_ASSIGNMENT.findall(text)) for text in sources)
         self.seconds_on_icarus = clocks * size * _ICARUS_SECONDS_A_CLOCK
         self.is_long = self.seconds_on_icarus > _LEAST_BUILD_SECONDS + size * _BUILD_SECONDS
 

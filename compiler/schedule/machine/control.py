@@ -148,7 +148,7 @@ class Control:
         rows = np.array([is_first, *flags, *coded]).T.tolist()
         order = [symbols.setdefault(tuple(row), len(symbols)) for row in rows]
         symbol = roms.repetitive(b, clock, order, self._target)
-        symbol = roms.relayed(b, symbol, self._target)
+        symbol = roms.registered(b, symbol)
         first, *words = (roms.table(b, symbol, x, self._target) for x in zip(*symbols, strict=True))
         words[: len(flags)] = (roms.relayed(b, word, self._target) for word in words[: len(flags)])
         found |= {word: bit for (_, word), bit in zip(self._flags.values(), words, strict=False)}

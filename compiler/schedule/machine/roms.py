@@ -72,7 +72,11 @@ def _has_long_wires(target: Target) -> bool:
 
 
 def relayed(b: Builder, word: Word, target: Target) -> Word:
-    if not _has_long_wires(target) or word.is_steady or isinstance(word.op, Relay):
+    return registered(b, word) if _has_long_wires(target) else word
+
+
+def registered(b: Builder, word: Word) -> Word:
+    if word.is_steady or isinstance(word.op, Relay):
         return word
     return b.make(Relay(), b.seal(word), within=(word.low, word.high))
 
