@@ -11,7 +11,7 @@ from raspwire.compiler.feedback.causality import with_causal_masks
 from raspwire.compiler.feedback.decoder import Decoder
 from raspwire.compiler.feedback.ring import Ring, body_of, state_fields
 from raspwire.compiler.folding.closure import NotInTime, TimedPipeline, kernels_in
-from raspwire.compiler.folding.fit import LARGEST_IN_SPACE, chip_load, smallest_fold
+from raspwire.compiler.folding.fit import LARGEST_IN_SPACE, chip_load, quickly_routed, smallest_fold
 from raspwire.compiler.graph.nodes import Node, Op
 from raspwire.compiler.graph.program import Generation, Loop, Program
 from raspwire.compiler.graph.tensors import products_in, weights_in
@@ -178,8 +178,9 @@ def _fastest(program: Program, hardware: Hardware, target: Target, timed: Design
         return _Compiler(target, in_time=False).design(program, replace(hardware, fold=fold))
 
     largest = min(timed.interface.shape.clocks, LARGEST_IN_SPACE) if timed else LARGEST_IN_SPACE
-    found = unrolled(smallest_fold(lambda fold: unrolled(fold).estimate, target, 1, 1, largest))
-    return found if timed is None or chip_load(found.area, target) <= 1 else timed
+    most = quickly_routed(target) if timed else 1
+    found = unrolled(smallest_fold(lambda k: unrolled(k).estimate, target, 1, most, largest))
+    return found if timed is None or chip_load(found.area, target) <= most else timed
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from itertools import count
 from math import inf, sqrt
 
 from raspwire.compiler.errors import LimitError
-from raspwire.compiler.folding.fit import LINK, chip_load
+from raspwire.compiler.folding.fit import LINK, chip_load, quickly_routed
 from raspwire.compiler.folding.prices import MachinePrices
 from raspwire.compiler.folding.sizing import SizedMachine, growth
 from raspwire.compiler.interface.hardware import LARGEST_FOLD, Hardware
@@ -137,7 +137,8 @@ class TimedPipeline:
 
     def _loads(self, area: Area) -> tuple[float, float]:
         """Of the logic that can be routed, and of the block RAMs."""
-        logic = chip_load(Area(area.luts, area.ffs), self._target) / _FULLEST
+        logic = chip_load(Area(area.luts, area.ffs), self._target)
+        logic /= min(_FULLEST, quickly_routed(self._target))
         return logic, area.brams / (self._target.resources.brams - LINK.brams - _SPARE_BLOCKS)
 
     def _leanest(self, path: list[SizedMachine], paths: list[list[SizedMachine]]) -> SizedMachine:

@@ -14,6 +14,8 @@ _UNPAIRED = 0.4
 
 GAIN = 0.9
 """A larger fold is worth another synthesis if it brings the estimate down to this share."""
+_MOST_QUICKLY_ROUTED = 45_000
+"""LUTs. nextpnr takes hours for more."""
 _NOTICEABLE = 0.99
 _FRUITLESS_DOUBLINGS = 2
 """The first doubling can cost more than it saves, as it moves keys into RAM."""
@@ -61,3 +63,8 @@ def chip_load(core: Area | Estimate, part: Target) -> float:
         (core.ffs + LINK.ffs) / supply.ffs,
         (core.brams + LINK.brams) / supply.brams,
     )
+
+
+def quickly_routed(part: Target) -> float:
+    """The share of its logic that tensors may take, where a slower circuit would do with less."""
+    return min(1, _MOST_QUICKLY_ROUTED / part.resources.luts)
