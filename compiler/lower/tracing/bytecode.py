@@ -211,7 +211,7 @@ class _Activation:
             case "SWAP":
                 stack[-1], stack[-count] = stack[-count], stack[-1]
             case "LOAD_GLOBAL":
-                scopes = self._function.__globals__, self._function.__builtins__
+                scopes = self._function.__globals__, getattr(self._function, "__builtins__")  # noqa: B009
                 found = _defined(next((scope[value] for scope in scopes if value in scope), _NULL))
                 pair = (_NULL, found) if sys.version_info < (3, 13) else (found, _NULL)
                 stack += pair if count & 1 else [found]
