@@ -78,7 +78,7 @@ def test_the_problem_is_inferred_from_the_inputs(tmp_path):
         (["run", "absent.rasp", "1"], "absent.rasp"),
         (["run", "bad.rasp", "1"], "bad.rasp:1:"),
         (["compile", SORT], "give --vocab"),
-        (["compile", *DIGITS, "--lanes", "2"], "--lanes"),
+        (["compile", *DIGITS, "--lanes", "3"], "--lanes"),
         (["compile", *DIGITS, "--no-flow-control"], "--lanes all"),
         (["compile", *DIGITS, "--top", "a;b"], "cannot name a Verilog module"),
         (["compile", *DIGITS, "-o", "empty.txt/out"], "cannot write"),

@@ -25,7 +25,7 @@ def little_work(monkeypatch):
     add = Pool._add
 
     def counted(pool, *arguments):
-        assert pool._count < 40_000, "the compiler is building what it should refuse"
+        assert len(pool._words) < 40_000, "the compiler is building what it should refuse"
         return add(pool, *arguments)
 
     monkeypatch.setattr(Pool, "_add", counted)

@@ -167,9 +167,10 @@ def test_the_kalman_gain_agrees_with_numpy():
 
 
 def test_the_manual_names_everything():
-    manual = (ROOT / "docs" / "attention.md").read_text(encoding="utf-8")
+    pages = (ROOT / "docs" / f"{page}.md" for page in ("attention", "language-models"))
+    manual = "".join(page.read_text(encoding="utf-8") for page in pages)
     for name in toolkit.__all__:
-        assert f"`{name}(" in manual, name
+        assert f"`{name}(" in manual or f"`{name}." in manual, name
 
 
 def test_a_small_block_of_a_long_frame_waits_only_for_its_entries():

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from raspwire.compiler.errors import LimitError
 from raspwire.compiler.graph import constants
-from raspwire.compiler.graph.nodes import Coefficients, Format, Node, Op, Reduction
+from raspwire.compiler.graph.nodes import BITWISE, Coefficients, Format, Node, Op, Reduction
 from raspwire.compiler.graph.program import Problem, Program
 from raspwire.compiler.graph.vocabulary import Vocabulary
 from raspwire.compiler.reference import batch, evaluate
@@ -20,6 +20,7 @@ ARITY = (
     | dict.fromkeys([Op.AND, Op.OR, Op.REQUIRE, Op.CALL, Op.PACK], 2)
     | dict.fromkeys([Op.ROUND, Op.FLOOR, Op.TO_STR, Op.TO_INT, Op.TO_FLOAT, Op.TO_BOOL], 1)
     | dict.fromkeys([Op.NOT, Op.LOOKUP, Op.FIXED, Op.EXP], 1)
+    | dict.fromkeys(sorted(BITWISE, key=lambda op: op.name), 2)
     | {Op.IF: 3, Op.PICK: 4, Op.DOT: 3, Op.ARGMAX: 3}
 )
 FORMATS = [
@@ -47,7 +48,14 @@ FAILED = object()
 
 def test_every_elementwise_operation_is_covered():
     sources = {Op.TOKEN, Op.INDEX, Op.LENGTH, Op.CONST, Op.PARAMETER}
-    assert set(Op) - set(ARITY) == sources | {Op.KEY, Op.WIDTH, Op.AGGREGATE, Op.EMIT}
+    assert set(Op) - set(ARITY) == sources | {
+        Op.KEY,
+        Op.WIDTH,
+        Op.AGGREGATE,
+        Op.EMIT,
+        Op.SCAN,
+        Op.STATE,
+    }
 
 
 @pytest.mark.parametrize("op", ARITY, ids=lambda op: op.name)

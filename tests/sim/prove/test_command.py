@@ -166,13 +166,13 @@ def test_what_cannot_be_covered_is_refused(arguments, words):
 
 
 def test_without_verilator_a_long_run_says_what_it_needs(tmp_path, monkeypatch):
-    circuit = rw.compile(rw.load("lib:sort", vocab="0..3", max_len=10))
+    circuit = rw.compile(rw.load("lib:sort", vocab="0..3", max_len=11))
     core = circuit.interface, circuit.verilog
     (tmp_path / "iverilog").symlink_to(shutil.which("iverilog"))
     monkeypatch.setenv("PATH", str(tmp_path))
     assert exhaustive.fastest_simulator(*core, range(1, 8)) == "icarus"
     with pytest.raises(rw.RaspwireError, match=r"needs Verilator(.|\n)*--simulator icarus"):
-        exhaustive.fastest_simulator(*core, range(1, 11))
+        exhaustive.fastest_simulator(*core, range(1, 12))
 
 
 @pytest.mark.slow
