@@ -105,8 +105,10 @@ def _write_npy(answers: Iterable[Answer], path: Path) -> None:
     """The header needs the type and the number of all the results, so they wait in another file."""
     shape, held, count = None, LongList(), 0
     kinds = _ElementKinds()
+    is_any_flagged = False
     for count, answer in enumerate(answers, 1):
         if answer.output is None:
+            is_any_flagged = True
             kinds.add([None])
             held.extend([None])
             continue
@@ -121,6 +123,8 @@ def _write_npy(answers: Iterable[Answer], path: Path) -> None:
                 _USE_JSONL,
             )
     dtype, shape = kinds.dtype(), (1,) if shape is None else shape
+    if is_any_flagged and 0 in shape:
+        raise RaspwireError("an array of empty results cannot mark a flagged frame", _USE_JSONL)
     with path.open("wb") as file:
         header = {"descr": dtype.str, "fortran_order": False, "shape": (count, *shape)}
         np.lib.format.write_array_header_1_0(file, header)

@@ -18,7 +18,9 @@ _COMMENT = re.compile(r"(//|#).*")
 _SEPARATOR = re.compile(r"[\s,;:\-]+|(?=\\x)")
 _HEX_WORD = re.compile(r"(?:0[xX]|\\x)?([0-9a-fA-F]+(?:_[0-9a-fA-F]+)*)")
 _ADDRESSED = re.compile(
-    r"\s*(:[0-9a-f]{10}|@|(0x)?0{4,}:\s|0{4,}\s+[0-9a-f]{2}\s|0{6,}\s+[0-9a-f]{4}\s)", re.I
+    r"\s*(:[0-9a-f]{10}|@|(0x)?[0-9a-f]{4,}:\s|[0-9a-f]{4,8}\s{2,}[0-9a-f]{2}\s"
+    r"|0{4,}\s+[0-9a-f]{2}\s|0{6,}\s+[0-9a-f]{4}\s)",
+    re.I,
 )
 """Intel HEX, an address for $readmemh, and the first line of a dump that has offsets."""
 

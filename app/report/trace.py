@@ -160,7 +160,7 @@ def _named(program: Program) -> dict[str, Node]:
             unknown.add(node)
     variables = {name: node for name, node in program.variables.items() if node not in unknown}
     elements = {x for node in variables.values() if node.op is Op.PACK for x in node.args}
-    held = {*variables.values(), *elements}
+    held = {node for node in variables.values() if node.name in variables} | elements
     others = [node for node in nodes if node.name and node not in held and node not in unknown]
     others = [node for node in others if not BUILT_IN.fullmatch(str(node.name))]
     found = {str(node.name): node for node in others} | variables

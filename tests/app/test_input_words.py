@@ -66,6 +66,8 @@ def test_wide_hex_words_read_high_digit_first(run):
         ("a.hex", b"05 -3", "-8..7", "minus sign"),
         ("a.hex", b":0300300002337A1E", "bytes", "has an address"),
         ("a.hex", b"00000000: 4500 003c", "bytes", "has an address"),
+        ("a.hex", b"00000010: 1011 1213", "bytes", "has an address"),
+        ("a.hex", b"0010  45 00 3c", "bytes", "has an address"),
         ("a.hex", b"0000   45 00 00 3c", "bytes", "has an address"),
         ("a.hex", b"@10\n45", "bytes", "has an address"),
     ],

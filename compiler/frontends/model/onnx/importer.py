@@ -200,6 +200,8 @@ class _Graph:
             trial.axes not in ("n", "nc") or (is_pooled and shape[:1] == (1,) and len(shape) > 1)
         )
         has_channels = len(output) > 1 or rank > (not is_pooled)
+        if rest and has_channels and np.ptp(ids % sheet.length, axis=-1).any():
+            raise Unsupported("it has its channels before its positions: transpose it at the end")
         framing = Framing(
             length=trial.length,
             lead=trial.lead,

@@ -148,6 +148,7 @@ WINDOW = np.where(abs(np.subtract.outer(range(4), range(4))) > 1, -np.inf, 0).as
         ("r = Gather<axis=1>(x, c) y = Add(x, r)", [3, 2, 1, 0], "different positions"),
         ("y = Gather<axis=1>(x, c)", [3, 2, 1, 0], "in another order"),
         ("y = Gather<axis=1>(x, c)", [1], "some positions only"),
+        ("y = Transpose<perm=[0,2,1]>(x)", 0, "channels before its positions"),
         (SCORES, WINDOW, "neither causal nor empty"),
         (SCORES, np.tri(4, dtype=np.float32), "ALiBi"),
         ("y = MatMul(x, c)", np.full((2, 2), np.nan, np.float32), "not finite"),
