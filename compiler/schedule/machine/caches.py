@@ -17,6 +17,8 @@ from raspwire.compiler.schedule.machine.links import Beats, Links
 from raspwire.compiler.schedule.machine.timetable import Timetable
 from raspwire.compiler.schedule.streams import tap
 
+_PADDED_WORDS = 512
+
 
 def field_ranges(layout: LanePlan, cache: Cache) -> list[tuple[int, int]]:
     entries = layout.entries[cache]
@@ -36,6 +38,8 @@ class CacheRams:
         self._rows = rows_of_an_entry(table.rings[cache], self._banks)
         self._ranges = field_ranges(layout, cache)
         self._words = len(layout.entries[cache]) * self._rows
+        if self._words <= _PADDED_WORDS:  # Then no address, even just after a reset, reads an X.
+            self._words = 1 << (self._words - 1).bit_length()
         self._groups = roms.word_groups(self._ranges)
         tops = [(1 << roms.total_width(self._ranges[group])) - 1 for group in self._groups]
         self._stores = [
