@@ -123,10 +123,7 @@ def test_a_mistyped_file_is_not_looked_for_on_the_hub(monkeypatch, tmp_path):
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_a_published_model_gives_the_logits_of_transformers(tmp_path, name):
     store, data = ModelStore(Path(name), 1 << 30), np.load(HUB / f"{Path(name).name}.npz")
-    try:
-        store.weight_files()
-    except rw.RaspwireError as error:
-        pytest.skip(f"only the tiny model of its kind is checked: {error.message}")
+    store.weight_files()
     refusal = raspwire("compile", name, "-o", tmp_path).stderr
     assert f"{PUBLISHED[name]} weights" in refusal and "3,833,856 bits" in refusal
     network = StepNetwork(step_of(read_hub_model(store, lambda count: None)))
