@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -276,13 +276,12 @@ def build(
     warn_if_always_flagged(program, loaded, progress)
     return build_bitstream(
         program,
-        choices,
+        replace(choices, fold=None) if choices.fold == 1 else choices,
         find_board(board),
         folder,
         link,
         attachments(_RECIPES.get(program), loaded, folder, progress),
         progress,
-        pick_fold=choices.fold == 1,
         force=force,
     )
 

@@ -83,18 +83,17 @@ def build(
     attachments: Attachments | None = None,
     progress: Progress = silently,
     *,
-    pick_fold: bool = False,
     force: bool = False,
 ) -> Build:
     """The board sets the family. A failure leaves the folder's files as they were.
 
-    `pick_fold` takes the smallest fold that fits. Raises CheckFailed if the design does not fit or
+    With no fold, it takes the smallest that fits. Raises CheckFailed if the design does not fit or
     misses timing. Without `force`, only raspwire's own files are replaced.
     """
     link = link or Uart()
     hardware = for_board(hardware, board, link)
     writer = BuildWriter(board, folder, attachments or Attachments(), force)
-    close = _close_folded if pick_fold or hardware.fold in ("auto", None) else _close
+    close = _close_folded if hardware.fold in ("auto", None) else _close
     return writer.write(*close(program, hardware, board, link, progress))
 
 

@@ -243,7 +243,7 @@ class _Compiler:
         b, target = Builder(program.problem), self.target
         known = replace(hardware, fold=LARGEST_IN_SPACE) if hardware.fold == "auto" else hardware
         module = compile_module(b, program, known, target, feeds, self.in_time)
-        dsps = target.default_dsps if hardware.multipliers is None else hardware.multipliers
+        dsps = hardware.dsps_on(target)
         check_size(b, module, known.shape(program.problem), dsps)
 
         def to_netlist(streams: Streams, hardware: Hardware, target: Target) -> Netlist:

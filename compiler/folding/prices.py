@@ -66,7 +66,7 @@ class MachinePrices:
     def __init__(self, work: Work, hardware: Hardware, target: Target) -> None:
         self._work, self.target = work, target
         self._hardware = replace(hardware, fold=1)
-        self.dsps = target.default_dsps if hardware.multipliers is None else hardware.multipliers
+        self.dsps = hardware.dsps_on(target)
         # With no LUT RAM, a long link takes a block RAM if one is left: only a build can tell.
         self._link_words = 32 if target.lut_ram else 2
         self._arrays: dict[tuple[int, ...], tuple[dict[Unit, int], Area]] = {}

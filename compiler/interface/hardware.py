@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 from raspwire.compiler.errors import RaspwireError
 from raspwire.compiler.graph.program import Problem
 from raspwire.compiler.interface.shape import StreamShape
-from raspwire.compiler.target.chips import families
+from raspwire.compiler.target.chips import Target, families
 
 Family: TypeAlias = str
 """One of `families()`."""
@@ -68,6 +68,10 @@ class Hardware:
         """The fold, once it has been picked."""
         assert self.fold != "auto"
         return self.fold or 1
+
+    def dsps_on(self, target: Target) -> int | None:
+        """The most DSP blocks to use."""
+        return target.default_dsps if self.multipliers is None else self.multipliers
 
     def shape(self, problem: Problem) -> StreamShape:
         lanes = problem.max_len if self.lanes == "all" else int(self.lanes)

@@ -64,6 +64,13 @@ class Builder(Algebra):
         tests = self._tests(Interval(core, low, min(high, core.high)), set())
         return tests[0] if len(tests) == 1 else self.all(tests)
 
+    def fits(self, word: Word, low: int, high: int) -> Word:
+        """As `between`. The range of a signed word needs no comparator: the bits above it must only
+        agree."""
+        if low == ~high and high & (high + 1) == 0:
+            return self.between(self.div(word, high + 1), -1, 0)
+        return self.between(word, low, high)
+
     def _tests(self, interval: Interval, holes: set[int]) -> list[Word]:
         core, low, high = interval
         while low in holes:

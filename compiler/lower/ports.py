@@ -15,7 +15,6 @@ from raspwire.compiler.graph.encoding import (
 )
 from raspwire.compiler.graph.record import fields_of
 from raspwire.compiler.graph.vocabulary import Vocabulary
-from raspwire.compiler.ir.builder import Builder
 from raspwire.compiler.ir.words import Word, WordOp
 from raspwire.compiler.lower import coded, kinds, numbers, numerals
 from raspwire.compiler.lower.context import Context
@@ -116,19 +115,12 @@ def write_member(ctx: Context, x: Value, vocabulary: Vocabulary) -> tuple[Word, 
         scaled = numbers.multiply(ctx, number, numbers.integer(b, b.const(vocabulary.denominator)))
         word = numbers.floored(b, scaled)
         is_whole = b.equal(numbers.difference(ctx, scaled, numbers.integer(b, word)), 0)
-        tests = b.not_(kinds.is_symbol(b, x)), is_whole, _within(b, word, values[0], values[-1])
+        tests = b.not_(kinds.is_symbol(b, x)), is_whole, b.fits(word, values[0], values[-1])
         return b.assume(word, values[0], values[-1]), b.all(tests)
     table = kinds.as_coded(ctx, x)
     is_member = coded.word_of(b, table, lambda atom: int(atom in vocabulary))
     word = b.false if is_member is b.false else coded.word_of(b, table, vocabulary.encode)
     return word, is_member
-
-
-def _within(b: Builder, word: Word, low: int, high: int) -> Word:
-    """The range of a signed word needs no comparator: the bits above it must only agree."""
-    if low == ~high and high & (high + 1) == 0:
-        return b.between(b.div(word, high + 1), -1, 0)
-    return b.between(word, low, high)
 
 
 def write_result(ctx: Context, x: Value) -> tuple[Encoding, list[Word]]:

@@ -104,7 +104,7 @@ class FormulaLane:
                 cell = LoadedRam(first, last)
                 return b.make(cell, b.rem(args[0], cell.words), within=within)
             case TermOp.FITS if any(term.can_fail for term in self._terms.values()):
-                self.failures.append(b.not_(self._one_of(lambda to: _fits(b, args[0], *to))))
+                self.failures.append(b.not_(self._one_of(lambda to: b.fits(args[0], *to))))
             case TermOp.REQUIRE:
                 self.failures.append(b.not_(b.assume(args[0], 0, 1)))
         return b.assume(args[-1], *within)
@@ -162,11 +162,6 @@ def reduced(
     if opens is b.true:
         return beat
     return Series(b, b.true, opens, 1).scan(combiner, Masked(b.true, b.seal(beat)), within)
-
-
-def _fits(b: Builder, x: Word, low: int, high: int) -> Word:
-    is_a_signed_word = low == ~high and high & high + 1 == 0
-    return b.between(b.div(x, high + 1), -1, 0) if is_a_signed_word else b.between(x, low, high)
 
 
 def _is_power_of_two(x: Fraction) -> bool:
